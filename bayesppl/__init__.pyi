@@ -1,0 +1,29 @@
+from . import datasets as datasets
+from . import plots as plots
+from .classifier import NaiveBayes as NaiveBayes
+from .classifier import load as load
+from .classifier import merge as merge
+from .data.files import read_table as read_table
+from .evaluation import compare as compare
+from .evaluation import compare_many as compare_many
+from .evaluation import evaluate as evaluate
+from .evaluation import learning_curve as learning_curve
+from .evaluation import score as score
+from .evaluation import split as split
+from .families import Bernoulli as Bernoulli
+from .families import Binned as Binned
+from .families import Categorical as Categorical
+from .families import LogNormal as LogNormal
+from .families import Multinomial as Multinomial
+from .families import Normal as Normal
+from .families import Poisson as Poisson
+from .ppl.verification import verify as verify
+from .sensitivity import credal_classes as credal_classes
+from .sensitivity import power_sensitivity as power_sensitivity
+from .sensitivity import relevance as relevance
+from .sensitivity import sweep as sweep
+from .sensitivity import tipping_points as tipping_points
+from .studies import Study as Study
+from .studies import study as study
+
+__version__: str

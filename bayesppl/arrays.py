@@ -1,0 +1,12 @@
+"""Names for the array types used throughout."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+type Floats = NDArray[np.floating[Any]]
+type Ints = NDArray[np.integer[Any]]
+type Flags = NDArray[np.bool_]
+type Labels = NDArray[Any]
+type Seed = int | np.random.Generator | np.random.RandomState | None
