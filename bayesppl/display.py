@@ -42,6 +42,13 @@ def part_as_html(part: Part) -> str:
     return f'<{tag} class="{" ".join(plain)}">{escape(part)}</{tag}>'
 
 
+def progress[T](items: Iterable[T], doing: str, total: int | None = None) -> Iterable[T]:
+    """The items, with a bar on standard error once the work has taken two seconds."""
+    from tqdm import tqdm
+
+    return tqdm(items, doing, total, leave=False, delay=2, mininterval=0.5)
+
+
 class Printable(ABC):
     """A result that lists its parts once. Dataclasses that inherit it pass ``repr=False``."""
 

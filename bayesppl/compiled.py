@@ -1,0 +1,110 @@
+"""Compiled loops, and running them over chunks of rows on threads."""
+
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from functools import wraps
+from inspect import signature
+from typing import Any
+
+import numba
+import numpy as np
+from numba.extending import overload, register_jitable
+
+# Rows that a kernel holds in cache while it walks over the columns.
+TILE = 512
+
+# Full fastmath would compile the tests for NaN away.
+_OPTIONS = {"error_model": "numpy", "fastmath": {"contract"}}
+
+formula = register_jitable(forceinline=True, **_OPTIONS)
+"""Marks a function that serves both NumPy arrays in Python and scalars in a kernel."""
+
+reduction = register_jitable(error_model="numpy", fastmath={"contract", "reassoc"})
+"""Marks a kernel's helper whose sums may be taken in any order, so that they vectorise."""
+
+
+def kernel(loop: Callable[..., Any]) -> Callable[..., Any]:
+    """Compile ``loop`` on first use, once for each dtype of its first argument.
+
+    That argument may have any strides; other arrays are contiguous. Only parameters whose names
+    start with ``out`` are writable. Left alone, numba would compile again for C, Fortran, strided
+    and read-only arrays.
+    """
+    names = list(signature(loop).parameters)
+    compiled: dict[np.dtype, Any] = {}
+
+    def argument_type(name: str, value: Any) -> Any:
+        if not isinstance(value, np.ndarray):
+            return numba.typeof(value)
+        layout = "A" if name == names[0] and value.ndim > 1 else "C"
+        dtype = numba.from_dtype(value.dtype)
+        return numba.types.Array(dtype, value.ndim, layout, readonly=not name.startswith("out"))
+
+    @wraps(loop)
+    def call(*arguments: Any) -> Any:
+        dtype = arguments[0].dtype
+        if dtype not in compiled:
+            dispatcher = numba.njit(nogil=True, **_OPTIONS)(loop)
+            with suppress(RuntimeError):  # No folder is writable: compile in each process.
+                dispatcher.enable_caching()
+            dispatcher.compile(tuple(map(argument_type, names, arguments)))
+            dispatcher.disable_compile()
+            compiled[dtype] = dispatcher
+        return compiled[dtype](*arguments)
+
+    return call
+
+
+def chunks(rows: int, step: int) -> list[slice]:
+    step = max(1, step)
+    return [slice(start, start + step) for start in range(0, rows, step)]
+
+
+def in_threads[T, R](
+    work: Callable[[T], R], items: Iterable[T], worth_it: bool = True
+) -> Iterator[R]:
+    """``map`` on threads. The pool ends with the call, which keeps forking safe."""
+    items = list(items)
+    # joblib lowers this setting in its workers, so nested work does not crowd the cores.
+    threads = min(len(items), vars(numba.config)["NUMBA_NUM_THREADS"])
+    if threads < 2 or not worth_it:
+        yield from map(work, items)
+    else:
+        with ThreadPoolExecutor(threads) as pool:
+            yield from pool.map(work, items)
+
+
+def pick(condition: Any, yes: Any, no: Any) -> Any:
+    """``np.where`` for use in a `formula`."""
+    return np.where(condition, yes, no)
+
+
+@overload(pick, jit_options={"forceinline": True})
+def _pick_scalar(condition: Any, yes: Any, no: Any) -> Any:
+    def select(condition: Any, yes: Any, no: Any) -> Any:
+        return yes if condition else no
+
+    return select
+
+
+_SQRT_HALF = int(np.float64(0.5**0.5).view(np.int64))
+_LOG_2 = float(np.log(2))
+
+
+@formula
+def log_of_sum(whole: float, rest: float) -> float:
+    """log(whole + rest) for whole of 0 or 1 and a positive sum, so both log and log1p.
+
+    A call to the C library's log keeps a loop from vectorising and is ten times slower.
+    """
+    bits = np.float64(whole + rest).view(np.int64)
+    exponent = (bits - _SQRT_HALF) >> 52
+    mantissa = np.int64(bits - (exponent << 52)).view(np.float64)
+    f = rest + (whole - 1.0) if exponent == 0 else mantissa - 1.0
+    s = f / (2.0 + f)
+    z = s * s
+    # log(1 + f) = 2 atanh(s), and |s| < 0.172.
+    tail = 2 / 11 + z * (2 / 13 + z * (2 / 15 + z * (2 / 17 + z * (2 / 19))))
+    series = 2 + z * (2 / 3 + z * (2 / 5 + z * (2 / 7 + z * (2 / 9 + z * tail))))
+    return float(np.int32(exponent) * _LOG_2 + s * series)

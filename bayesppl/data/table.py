@@ -1,0 +1,201 @@
+"""Whatever the user passed as X, seen as named columns."""
+
+from collections.abc import Hashable, Mapping, Sequence
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from bayesppl.arrays import Flags, Floats, Ints
+from bayesppl.data.matching import LabelIndex
+
+_NUMBERS = {"integer", "floating", "mixed-integer-float", "decimal"}
+_DATES = {"date", "datetime", "datetime64", "time", "timedelta", "timedelta64", "period"}
+# Up to this many rows, one copy of a frame costs less than visiting its columns chunk by chunk.
+_SHORT = 20_000
+
+
+class Numbers:
+    """Numeric columns that become a checked float array a chunk of rows at a time."""
+
+    def __init__(self, source: np.ndarray | list[np.ndarray], names: Sequence[Hashable]) -> None:
+        self.source, self.names = source, names
+        self.size = len(source[0] if isinstance(source, list) else source) * len(names)
+
+    def __getitem__(self, rows: slice | Ints) -> Floats:
+        if isinstance(self.source, list):
+            values = np.array([column[rows] for column in self.source], np.float64).T
+        else:
+            values = take_rows(self.source, rows)
+            if values.dtype not in (np.float64, np.float32):
+                values = values.astype(np.float64)
+        refuse_cells(np.isinf(values), self.names, "infinity", "Replace it with NaN or a number.")
+        return values
+
+
+def take_rows(values: Any, rows: slice | Ints) -> Any:
+    if isinstance(values, np.ndarray) and not isinstance(rows, slice):
+        # np.take is faster than indexing, but first copies an array that is not in C order.
+        if values.flags.c_contiguous:
+            return values.take(rows, axis=0)
+        if values.flags.f_contiguous:
+            return values.T.take(rows, axis=1).T
+    return values[rows]
+
+
+def refuse_cells(bad: Flags, names: Sequence[Hashable], what: str, advice: str) -> None:
+    """Raise an error that names the first column with a bad cell."""
+    if bad.any():
+        raise ValueError(f"Column {names[int(bad.any(axis=0).argmax())]!r} holds {what}. {advice}")
+
+
+class Table:
+    """A DataFrame, a 2-D array or a CSR matrix. Columns without names go by position."""
+
+    def __init__(self, X: Any) -> None:
+        self.data = _as_two_dimensional(X)
+        self.rows, self.width = self.data.shape
+        self.is_frame = isinstance(self.data, pd.DataFrame)
+        if self.is_frame and not self.data.columns.is_unique:
+            twice = self.data.columns[self.data.columns.duplicated()][0]
+            raise ValueError(f"Two columns are called {twice!r}. Rename or drop one.")
+        self.named = self.is_frame and not self.data.columns.equals(pd.RangeIndex(self.width))
+
+    @cached_property
+    def names(self) -> Sequence[Hashable]:
+        return self.data.columns.tolist() if self.named else range(self.width)
+
+    def names_at(self, positions: Ints) -> Sequence[Hashable]:
+        return self.names if len(positions) == self.width else [self.names[p] for p in positions]
+
+    def take(self, rows: Ints) -> "Table":
+        return Table(self.data.iloc[rows] if self.is_frame else self.data[rows])
+
+    def select(self, positions: Ints) -> Any:
+        if len(positions) == self.width:
+            return self.data
+        return self.data.take(positions, axis=1) if self.is_frame else self.data[:, positions]
+
+    def numeric_flags(self) -> Flags:
+        """Which columns hold numbers rather than labels."""
+        if not self.is_frame:
+            return np.full(self.width, self.data.dtype.kind in "iuf" or sparse.issparse(self.data))
+        return np.array([self._is_numeric(*column) for column in enumerate(self.data.dtypes)])
+
+    def _is_numeric(self, position: int, dtype: Any) -> bool:
+        if dtype.kind in "iufb" or isinstance(dtype, pd.StringDtype | pd.CategoricalDtype):
+            return dtype.kind in "iuf"
+        content = pd.api.types.infer_dtype(self.data.iloc[:, position], skipna=True)
+        if content in _DATES or dtype.kind in "mM":
+            raise ValueError(
+                f"Column {self.names[position]!r} holds dates or durations. Drop it, or derive a "
+                "number or a label from it, such as an age or a month."
+            )
+        # Numbers mixed with words count as numeric, so that reading them names the first word.
+        cells = self.data.iloc[:, position].dropna() if content.startswith("mixed") else []
+        return content in _NUMBERS | {"complex"} or any(type(c) in (int, float) for c in cells)
+
+    def numbers(self, positions: Ints) -> Numbers:
+        """These columns as floats, with NaN for a missing cell."""
+        part, names = self.dense(positions), self.names_at(positions)
+        if not self.is_frame and part.dtype.kind in "iufb":
+            return Numbers(part, names)
+        if self.is_frame and self.rows <= _SHORT:
+            array = part.to_numpy()
+            if array.dtype.kind in "iufb":
+                return Numbers(array, names)
+        columns = (column for _, column in pd.DataFrame(part).items())
+        return Numbers(list(map(_as_numbers, columns, names)), names)
+
+    def dense(self, positions: Ints) -> Any:
+        if sparse.issparse(self.data):
+            raise TypeError(
+                "A sparse matrix is never made dense. Give it numeric=bp.Multinomial() or "
+                "numeric=bp.Bernoulli(), or call its .toarray() first."
+            )
+        return self.select(positions)
+
+
+def as_query(X: Any, names: Sequence[Hashable], named: bool, rename: bool = False) -> Table:
+    """X with a fitted model's columns, in their order. A mapping may leave columns out."""
+    if isinstance(X, Mapping):
+        given = _as_two_dimensional(X)
+        return Table(
+            given.set_axis([names[p] for p in positions_of(X, names)], axis=1).reindex(
+                columns=names
+            )
+        )
+    table = Table(X)
+    if not (named and table.named):
+        if table.width != len(names):
+            raise ValueError(
+                f"X has {table.width} features, but NaiveBayes is expecting {len(names)} features "
+                "as input."
+            )
+        return (
+            Table(pd.DataFrame(table.data).set_axis(names, axis=1))
+            if rename and named != table.named
+            else table
+        )
+    if table.names == names:
+        return table
+    found = LabelIndex(table.names).find(names)
+    if -1 in found or len(set(found)) < len(found):
+        lacking = [name for name in names if name not in table.names]
+        raise ValueError(
+            f"X lacks the column(s) {', '.join(map(repr, lacking[:5]))}. Where a column is not "
+            "known, add it with missing values."
+        )
+    return Table(table.data.take(found, axis=1).set_axis(names, axis=1))
+
+
+def positions_of(wanted: Any, names: Sequence[Hashable]) -> list[int]:
+    index = LabelIndex(names)
+    wanted = list(wanted)
+    found = index.find(wanted)
+    if -1 in found:
+        name = wanted[found.index(-1)]
+        raise ValueError(f"No column is called {name!r}. The nearest is {index.nearest(name)!r}.")
+    return found
+
+
+def _as_two_dimensional(X: Any) -> Any:
+    if isinstance(X, pd.DataFrame):
+        return X
+    if isinstance(X, Mapping):
+        return pd.DataFrame([X] if all(np.ndim(cell) == 0 for cell in X.values()) else X)
+    if hasattr(X, "to_pandas"):  # polars and Arrow
+        X = X.to_pandas()
+    elif isinstance(X, list | tuple) and X and isinstance(X[0], list | tuple | Mapping):
+        X = pd.DataFrame(list(X))  # An array would turn the numbers of a mixed row into text.
+    elif isinstance(X, np.ma.MaskedArray):
+        X = pd.DataFrame(X)
+    elif not sparse.issparse(X):
+        X = np.asarray(X)
+    if X.ndim != 2:
+        raise ValueError(
+            f"X must have rows and columns, but it has {X.ndim} dimension(s). Reshape your data: "
+            "[row] is one row, and X.reshape(-1, 1) is one column."
+        )
+    if isinstance(X, pd.DataFrame):
+        return X
+    if X.dtype.kind == "c":
+        raise ValueError("Complex data not supported.")
+    if sparse.issparse(X):
+        return X.tocsr()
+    return X if X.dtype.kind in "iufb" else pd.DataFrame(X)
+
+
+def _as_numbers(column: pd.Series, name: Hashable) -> np.ndarray:
+    if isinstance(column.dtype, np.dtype) and column.dtype.kind in "iufb":
+        return column.to_numpy()
+    numbers = pd.to_numeric(column.astype(object), errors="coerce")
+    stray = column.notna() & (numbers.isna() | (column.dtype.kind in "mMc"))
+    if stray.any():
+        raise ValueError(
+            f"Column {name!r} is numeric, but holds {column[stray].iloc[0]!r}. Replace that with a "
+            f"number or NaN, or declare the column: columns={{{name!r}: bp.Categorical()}}."
+        )
+    return numbers.to_numpy(np.float64, na_value=np.nan)

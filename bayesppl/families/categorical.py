@@ -1,0 +1,152 @@
+"""Columns of labels."""
+
+import warnings
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+
+from bayesppl.arrays import Floats, Ints
+from bayesppl.compiled import TILE, kernel
+from bayesppl.data.codes import encode
+from bayesppl.data.matching import LabelIndex, in_order, union
+from bayesppl.data.table import Table
+from bayesppl.families.base import Parameters, Scorer, run_scoring
+from bayesppl.families.dirichlet import DirichletBlock, DirichletFamily
+from bayesppl.families.support import UnseenValueWarning
+
+
+@dataclass(frozen=True, repr=False)
+class Categorical(DirichletFamily):
+    """x | k ~ Categorical(θ_k);  θ_k ~ Dirichlet(μ · base).
+
+    The smoothed probability of a level is (n + μ·base) / (n_k + μ). Give ``mu``, the pseudo-counts
+    in all, or ``alpha`` = μ / arity; with neither, the column follows the model. ``mu="evidence"``
+    learns this column's own μ. ``base`` is uniform unless it maps each level to its share, or is
+    "marginal" for the column's overall frequencies.
+    """
+
+
+class CodedBlock(DirichletBlock):
+    """A table a column, read as codes (rows × columns) with -1 for a missing cell."""
+
+    def gather(self, values: Ints, labels: Ints, weights: Floats, classes: int) -> Floats:
+        counts = np.zeros((1, classes, self.width))
+        _count(values, self.offsets, labels, weights, counts[0])
+        return counts
+
+    def scorer_given(self, parameters: Parameters) -> Scorer:
+        return partial(_score, self.offsets, np.ascontiguousarray(parameters["theta"].T))
+
+    def _shared_columns(self, other: Self) -> list[tuple[int, int]]:
+        there = {position: d for d, position in enumerate(other.positions.tolist())}
+        return [(d, there[p]) for d, p in enumerate(self.positions.tolist()) if p in there]
+
+    def widened(self, other: Self) -> Self:
+        levels = list(self.levels) or [[]] * len(self.positions)
+        for here, there in self._shared_columns(other):
+            levels[here] = union(levels[here], other.levels[there])
+        return replace(self, levels=levels)
+
+    def cells_of(self, other: Self) -> tuple[Any, Any]:
+        if np.array_equal(self.positions, other.positions) and self.levels == other.levels:
+            return slice(None), slice(None)
+        cells_here, cells_there = [np.empty(0, np.intp)], [np.empty(0, np.intp)]
+        for here, there in self._shared_columns(other):
+            found = LabelIndex(self.table_levels(here)).find(other.table_levels(there))
+            cells_here.append(self.offsets[here] + np.array(found, np.intp))
+            cells_there.append(np.arange(other.offsets[there], other.offsets[there + 1]))
+        return np.concatenate(cells_here), np.concatenate(cells_there)
+
+
+class CategoricalBlock(CodedBlock, family=Categorical):
+    def learn(
+        self, table: Table, weights: Floats | None, declared: Mapping[int, Sequence[Any]]
+    ) -> tuple[Self, Ints]:
+        part = table.dense(self.positions)
+        dtypes = list(part.dtypes) if table.is_frame else [None] * len(self.positions)
+        levels: list[Sequence[Any]] = [[]] * len(self.positions)
+        extra = [declared.get(position) for position in self.positions.tolist()]
+        for family, columns in self.families.groups():
+            for d in columns if hasattr(family.base, "keys") else ():
+                extra[d] = extra[d] or in_order(family.base.keys())
+
+        def numbering(d: int, labels: list[Any], _: Any) -> list[int]:
+            if np.inf in labels[:1] + labels[-1:] or -np.inf in labels[:1] + labels[-1:]:
+                raise ValueError(f"Column {self.names[d]!r} holds infinity. Replace it with NaN.")
+            levels[d] = labels if isinstance(dtypes[d], pd.CategoricalDtype) else in_order(labels)
+            if more := extra[d]:
+                # A base may spell an observed level another way; only its other keys are new.
+                found = LabelIndex(more).find(labels)
+                spelled = {more[i]: label for i, label in zip(found, labels, strict=True) if i >= 0}
+                levels[d] = union([spelled.get(level, level) for level in more], levels[d])
+            if levels[d] == labels:
+                return list(range(len(labels)))
+            return LabelIndex(levels[d]).find(labels)
+
+        codes = encode(part, numbering)
+        return replace(self, levels=levels), codes
+
+    @cached_property
+    def _indexes(self) -> list[LabelIndex]:
+        return [LabelIndex(levels) for levels in self.levels]
+
+    def read(self, table: Table) -> Ints:
+        unseen: dict[int, list[Any]] = {}
+
+        def numbering(d: int, labels: list[Any], occurring: Any) -> list[int]:
+            found = self._indexes[d].find(labels)
+            if -1 in found and self.levels[d]:
+                rows = zip(labels, found, occurring(), strict=True)
+                unseen[d] = [label for label, code, occurs in rows if occurs and code < 0]
+            return found
+
+        codes = encode(table.dense(self.positions), numbering)
+        if problems := [self._unseen(d, unseen[d]) for d in sorted(unseen) if unseen[d]]:
+            more = f" So do {len(problems) - 5:,} more columns." if len(problems) > 5 else ""
+            warnings.warn(" ".join(problems[:5]) + more, UnseenValueWarning, stacklevel=2)
+        return codes
+
+    def _unseen(self, d: int, labels: list[Any]) -> str:
+        others = f" and {len(labels) - 1:,} other value(s)" if len(labels) > 1 else ""
+        return (
+            f"Column {self.names[d]!r} holds {labels[0]!r}{others}, never seen in training and so "
+            f"treated as missing. The nearest level is {self._indexes[d].nearest(labels[0])!r}."
+        )
+
+
+def _score(offsets: Ints, log_theta: Floats, codes: Ints, powers: Floats | None) -> Floats:
+    return run_scoring(_look_up, codes, powers, log_theta.shape[1], offsets, log_theta)
+
+
+@kernel
+def _count(codes: Ints, offsets: Ints, labels: Ints, weights: Floats, out: Floats) -> None:
+    for d in range(codes.shape[1]):
+        first = offsets[d]
+        for i in range(codes.shape[0]):
+            if codes[i, d] >= 0:
+                out[np.uint32(labels[i]), np.uint64(first + codes[i, d])] += weights[i]
+
+
+@kernel
+def _look_up(codes: Ints, powers: Floats, offsets: Ints, log_theta: Floats, out: Floats) -> None:
+    classes, columns = log_theta.shape[1], codes.shape[1]
+    tile = max(4, min(TILE, 4096 // classes))
+    sums = np.zeros((tile, classes))
+    for start in range(0, codes.shape[0], tile):
+        size = min(tile, codes.shape[0] - start)
+        for d in range(columns):
+            column, first, power = codes[start:, d], offsets[d], powers[d]
+            for i in range(size if power > 0 else 0):
+                if column[i] >= 0:
+                    cell = np.uint64(first + column[i])
+                    for k in range(classes):
+                        sums[i, k] += power * log_theta[cell, k]
+            if len(out) > 1 or d == columns - 1:
+                for k in range(classes):
+                    total = out[d % len(out), k, start:]
+                    for i in range(size):
+                        total[i], sums[i, k] = sums[i, k], 0.0

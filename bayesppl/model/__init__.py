@@ -1,0 +1,1 @@
+"""A fitted model: a schema, additive statistics and priors. No scikit-learn, no PyMC."""

@@ -1,0 +1,93 @@
+"""Dask collections: statistics per partition, a tree of merges, and lazy predictions."""
+
+from collections.abc import Callable
+from itertools import batched
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from bayesppl.model.fitting import Training, fit
+from bayesppl.model.merging import merged, require_additive
+from bayesppl.model.posterior import Posterior
+from bayesppl.model.settings import Settings
+
+
+def is_lazy(X: Any) -> bool:
+    return type(X).__module__.startswith("dask")
+
+
+def fit_partitions(
+    settings: Settings, X: Any, y: Any, sample_weight: Any, classes: Any
+) -> Posterior:
+    import dask
+
+    parts = _partitions(X, X)
+    labels = _partitions(y, X)
+    weights = [None] * len(parts) if sample_weight is None else _partitions(sample_weight, X)
+    if not len(parts) == len(labels) == len(weights):
+        raise ValueError("y and sample_weight must be partitioned as X is.")
+    # Dask would take a dataclass apart and rebuild it.
+    held = dask.delayed(settings, traverse=False)
+    tasks = [
+        dask.delayed(_fit_one)(held, *part, classes)
+        for part in zip(parts, labels, weights, strict=True)
+    ]
+    while len(tasks) > 1:
+        tasks = [dask.delayed(_merge_some)(*group) for group in batched(tasks, 8)]  # noqa: B911
+    if (posterior := tasks[0].compute()) is None:
+        raise ValueError("X has no rows, or every sample weight is zero.")
+    return posterior
+
+
+def _partitions(collection: Any, X: Any) -> list[Any]:
+    import dask.array as da
+
+    if hasattr(collection, "map_partitions"):
+        return collection.to_delayed()
+    if not is_lazy(collection) or not np.isnan(collection.shape[0]):
+        lengths = X.chunks[0] if hasattr(X, "chunks") else tuple(X.map_partitions(len).compute())
+        if len(collection) != sum(lengths):
+            raise ValueError("y and sample_weight must have a value for each row of X.")
+        if not is_lazy(collection):
+            return np.split(np.asarray(collection), np.cumsum(lengths)[:-1])
+        collection = da.rechunk(collection, {0: lengths})
+    return list(
+        (collection.rechunk({1: -1}) if collection.ndim == 2 else collection).to_delayed().ravel()
+    )
+
+
+def _fit_one(settings: Settings, X: Any, y: Any, weights: Any, classes: Any) -> Posterior | None:
+    if not len(X) or (weights is not None and not np.any(weights)):
+        return None
+    posterior = fit(settings, Training.of(X, y, weights, classes))[0]
+    require_additive(posterior)
+    return posterior
+
+
+def _merge_some(*parts: Posterior | None) -> Posterior | None:
+    found = [part for part in parts if part is not None]
+    return merged(found) if found else None
+
+
+def map_rows(
+    predict: Callable[[Any], np.ndarray], X: Any, classes: np.ndarray, by_class: bool
+) -> Any:
+    """Lazy predictions: a Dask array for an array, and a frame or series for a frame."""
+    if not hasattr(X, "map_partitions"):
+        X = X.rechunk({1: -1})
+        if by_class:
+            return X.map_blocks(predict, chunks=(X.chunks[0], len(classes)), meta=np.empty((0, 0)))
+        return X.map_blocks(predict, drop_axis=1, meta=classes[:0])
+
+    def labelled(part: pd.DataFrame) -> Any:
+        if by_class:
+            return pd.DataFrame(predict(part), part.index, classes)
+        return pd.Series(predict(part), part.index, classes.dtype)
+
+    meta = (
+        pd.DataFrame(np.empty((0, len(classes))), columns=classes)
+        if by_class
+        else (None, classes.dtype)
+    )
+    return X.map_partitions(labelled, meta=meta)

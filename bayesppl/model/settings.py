@@ -1,0 +1,149 @@
+"""A model's parameters, checked."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, fields, replace
+from difflib import get_close_matches
+from typing import Any
+
+import numpy as np
+
+from bayesppl.families import Categorical, Estimate, Family, Normal
+from bayesppl.families.base import ESTIMATES, Smoothing, require_number
+from bayesppl.families.dirichlet import PER_COLUMN, require_one_of, require_shares
+
+AUTO = "auto"
+NORMAL, CATEGORICAL = Normal(), Categorical()
+
+
+@dataclass(frozen=True, eq=False)
+class Settings:
+    """The parameters of `bayesppl.NaiveBayes`, which describes them."""
+
+    alpha: float | None = None
+    mu: Any = None
+    base: Any = None
+    class_alpha: Any = 1.0
+    class_prior: Any = None
+    estimate: str = "predictive"
+    ddof: float = 0
+    numeric: Any = None
+    columns: Mapping[Any, Any] | None = None
+    attribute_weights: Any = None
+
+    def __post_init__(self) -> None:
+        require_one_of(self.alpha, self.mu)
+        require_number("alpha", self.alpha)
+        require_number("ddof", np.nan if self.ddof is None else self.ddof)
+        _require_word("estimate", self.estimate, ESTIMATES)
+        if self.base is not None:
+            _require_word(
+                "base", self.base, ["marginal"], " Shares go in bp.Categorical(base=...)."
+            )
+        if isinstance(self.mu, str):
+            _require_word("mu", self.mu, ["evidence", PER_COLUMN], " Or give a number.")
+        elif not self.has_mu_prior:
+            require_number("mu", self.mu)
+        elif (
+            not hasattr(self.mu, "to_pymc")
+            or self.mu.kind != "continuous"
+            or self.mu.support[0] < 0
+        ):
+            raise ValueError("A prior on mu must be a PreliZ distribution on the positive numbers.")
+        for value in _values(self.class_alpha):
+            require_number("class_alpha", np.nan if value is None else value)
+        if isinstance(self.class_prior, str):
+            _require_word(
+                "class_prior", self.class_prior, ["uniform"], " Or map classes to shares."
+            )
+        elif self.class_prior is not None:
+            require_shares("class_prior", self.class_prior, allow_zero=True)
+        if hasattr(self.attribute_weights, "keys"):
+            for value in _values(self.attribute_weights):
+                require_number("Each of attribute_weights", np.nan if value is None else value)
+        elif self.attribute_weights is not None:
+            advice = " Or map columns to powers."
+            _require_word("attribute_weights", self.attribute_weights, ["loo", "shared"], advice)
+        if not isinstance(self.columns, Mapping | None):
+            raise ValueError("columns must map column names to families, such as bp.Categorical().")
+        for family in (self.numeric or NORMAL, *(self.columns or {}).values()):
+            if not isinstance(family, Family) and family != AUTO:
+                raise ValueError(f"Give a family such as bp.Normal(), or 'auto', not {family!r}.")
+
+    @property
+    def has_mu_prior(self) -> bool:
+        return hasattr(self.mu, "logpdf")
+
+    @property
+    def learns_shared_mu(self) -> bool:
+        return isinstance(self.mu, str) and self.mu == "evidence"
+
+    @property
+    def learns_powers(self) -> bool:
+        return isinstance(self.attribute_weights, str)
+
+    @property
+    def how(self) -> Estimate:
+        return Estimate(self.estimate, self.ddof)
+
+    @property
+    def smoothing(self) -> Smoothing:
+        """A μ that all columns share and the data decide stands at 1 until it is known."""
+        if self.mu is None:
+            return Smoothing(1.0 if self.alpha is None else self.alpha, None, self.base)
+        undecided = self.has_mu_prior or self.learns_shared_mu
+        return Smoothing(None, 1.0 if undecided else self.mu, self.base)
+
+    def changed(self, **changes: Any) -> "Settings":
+        return Settings(**with_changes(vars(self), changes)) if changes else self
+
+
+def with_changes(params: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
+    """Parameters after changes, which may reach into families: ``numeric__nu0``, ``columns__x__mu``.
+
+    Setting alpha clears mu, and the reverse.
+    """
+    result = dict(params) | _clearing({k: v for k, v in changes.items() if "__" not in k})
+    _require_known(result, params)
+    for key in (key for key in changes if "__" in key):
+        head, _, path = key.partition("__")
+        _require_known([head], ["numeric", "columns"])
+        if head == "numeric":
+            result[head] = _family_with(result[head] or NORMAL, path, changes[key])
+            continue
+        column, _, setting = path.rpartition("__")
+        columns = dict(result[head] or {})
+        name = next((name for name in columns if str(name) == column), column)
+        default = CATEGORICAL if hasattr(CATEGORICAL, setting) else result["numeric"] or NORMAL
+        result[head] = columns | {
+            name: _family_with(columns.get(name, default), setting, changes[key])
+        }
+    return result
+
+
+def _family_with(family: Any, setting: str, value: Any) -> Any:
+    if not isinstance(family, Family):
+        raise ValueError(f"{setting!r} cannot be set on a family that is chosen automatically.")
+    _require_known([setting], [field.name for field in fields(family)])
+    return replace(family, **_clearing({setting: value}))
+
+
+def _clearing(changes: dict[str, Any]) -> dict[str, Any]:
+    sets_prior = any(changes.get(name) is not None for name in ("alpha", "mu"))
+    return {"alpha": None, "mu": None} | changes if sets_prior else changes
+
+
+def _require_known(names: Any, known: Any) -> None:
+    for name in (name for name in names if name not in known):
+        close = "".join(f" Did you mean {c!r}?" for c in get_close_matches(name, list(known), 1))
+        raise ValueError(f"Unknown parameter {name!r}. Choose from {', '.join(known)}.{close}")
+
+
+def _require_word(name: str, value: Any, words: Any, advice: str = "") -> None:
+    if not isinstance(value, str) or value not in words:
+        raise ValueError(f"{name} must be {' or '.join(map(repr, words))}, not {value!r}.{advice}")
+
+
+def _values(given: Any) -> list[Any]:
+    if hasattr(given, "keys"):
+        return list(dict(given).values())
+    return [given] if isinstance(given, int | float) else np.ravel(given).tolist()

@@ -1,0 +1,71 @@
+"""Attribute weights: a power for each column's likelihood, fitted on leave-one-out terms."""
+
+import numpy as np
+
+from bayesppl.arrays import Floats, Ints
+from bayesppl.model import scoring
+from bayesppl.model.leave_one_out import leave_one_out
+from bayesppl.model.posterior import Posterior
+from bayesppl.model.statistics import Labelled
+
+# Normal priors, as precisions: of each power about the shared one, and of that one about 1.
+SHRINKAGE, SHARED_SHRINKAGE = 4.0, 0.25
+# Past this many leave-one-out terms (rows × columns × classes), a sample of rows stands for all.
+MOST_TERMS = 30_000_000
+_FEWEST_ROWS = 2_000
+
+
+def sample_of_rows(posterior: Posterior, data: Labelled) -> Ints:
+    per_row = len(posterior.term_names) * len(posterior.class_counts)
+    size = max(_FEWEST_ROWS, MOST_TERMS // per_row)
+    if size >= data.rows.count:
+        return np.arange(data.rows.count)
+    return np.sort(np.random.default_rng(0).choice(data.rows.count, size, replace=False))
+
+
+def learn_powers(posterior: Posterior, data: Labelled, shared: bool) -> Floats:
+    """The powers ≥ 0 that maximise Σ log p(class | row, the other rows), less their penalty."""
+    from scipy.optimize import minimize
+
+    size, asked = len(posterior.term_names), sample_of_rows(posterior, data)
+    margins, weights = _margins(posterior, data, asked)
+    offsets, slopes = margins[0], margins[1:].reshape(size, -1)
+    if shared:
+        slopes = slopes.sum(axis=0, keepdims=True)
+    # Columns differ a thousandfold in the size of their terms, which would stall the search.
+    scale = 1 / np.sqrt(np.einsum("tj,tj->t", slopes, slopes) / len(offsets) + SHRINKAGE)
+    scale = np.maximum(scale, scale.max() / 1e3)
+
+    def loss(scaled: Floats) -> tuple[float, Floats]:
+        powers = scaled * scale
+        joint = offsets + (powers @ slopes).reshape(offsets.shape)
+        top = joint.max(axis=0)
+        odds = np.exp(joint - top)
+        total = odds.sum(axis=0)
+        centre = (SHRINKAGE * powers.sum() + SHARED_SHRINKAGE) / (
+            SHRINKAGE * len(powers) + SHARED_SHRINKAGE
+        )
+        gaps = powers - centre
+        penalty = (SHRINKAGE * gaps @ gaps + SHARED_SHRINKAGE * (centre - 1) ** 2) / 2
+        gradient = slopes @ (odds * (weights / total)).ravel() + SHRINKAGE * gaps
+        return weights @ (top + np.log(total)) + penalty, gradient * scale
+
+    options = {"ftol": 1e-11, "gtol": 1e-7, "maxcor": 30}
+    bounds = [(0, None)] * len(scale)
+    best = minimize(loss, 0.5 / scale, jac=True, method="L-BFGS-B", bounds=bounds, options=options)
+    return best.x * scale * np.ones(size)
+
+
+def _margins(posterior: Posterior, data: Labelled, asked: Ints) -> tuple[Floats, Floats]:
+    """Each term of each class less that of the row's own class, (1 + T, K, n), and row weights."""
+    size = len(posterior.term_names)
+    margins = np.empty((1 + size, len(posterior.class_counts), len(asked)))
+    weights, all_weights, filled = np.empty(len(asked)), data.full_weights(), 0
+    for rows, terms in leave_one_out(posterior, data, scoring.terms, size, asked):
+        span, filled = slice(filled, filled + len(rows)), filled + len(rows)
+        terms = np.maximum(terms, -1e300)
+        own = terms[:, data.labels[rows], np.arange(len(rows))]
+        # A zero count or a floored variance gives a term too large to weigh.
+        margins[..., span] = np.clip(terms - own[:, None], -700, 700)
+        weights[span] = all_weights[rows]
+    return margins, weights
