@@ -10,10 +10,10 @@ import numpy as np
 import pandas as pd
 
 from ..arrays import Floats, Seed
-from ..display import Heading, Part, Printable, counted
+from ..display import Heading, Part, Printable, counted, progress
 from .differences import Difference, correlated_t_test, signed_rank_test, verdict
 from .measures import HIGHER_IS_BETTER, require_metric
-from .predicting import predict_splits, progress
+from .predicting import predict_splits
 from .result import Evaluation, check_settings
 from .splits import Splits, as_random_state, make_splits
 
@@ -71,9 +71,12 @@ class Comparison(Printable):
         yield from self.splits.parts()
         yield self.scores
         yield Heading(f"Model minus baseline, in {_legend(self.metric, self.rope)}")
-        yield self.table.set_index(["model", "baseline"])[["difference", *CHANCES]]
+        yield f"The interval from lower to upper has probability {self.prob:g}."
+        table = self.table.set_index(["model", "baseline"]).drop(columns=["scale", "df"])
+        yield table.round(dict.fromkeys(CHANCES, 3))
         for difference in self.differences:
-            yield from difference.parts()
+            if not np.isfinite(difference.difference):
+                yield from difference.parts()
 
 
 def compare(
@@ -175,7 +178,7 @@ def compare_many(
         raise ValueError("Give two or more tables by name, as in {'a': (X, y), 'b': (X2, y2)}.")
     options |= {"metric": metric, "rope": rope, "random_state": random_state}
     scores, tests = {}, {}
-    for name, (X, y) in progress(tables.items(), len(tables), "table"):
+    for name, (X, y) in progress(tables.items(), "Comparing"):
         try:
             comparison = compare(models, X, y, **options)
         except Exception as error:

@@ -9,11 +9,11 @@ import numpy as np
 import pandas as pd
 
 from ..arrays import Ints, Seed
-from ..display import Heading, Part, Printable
+from ..display import Heading, Part, Printable, progress
 from .comparison import require_defined
 from .intervals import tails
 from .measures import require_metric
-from .predicting import predict_splits, progress
+from .predicting import predict_splits
 from .result import Evaluation, check_settings
 from .splits import APPARENT, Splits, as_random_state, make_splits, shuffled_by_class
 
@@ -82,7 +82,7 @@ def learning_curve(
     pairs = [(train[_stratified_order(splits.codes[train], rng)], test) for train, test in splits]
     counts = _row_counts(sizes, min(len(train) for train, _ in pairs), len(splits.classes))
     steps, rows = [(name, size) for name in models for size in counts], []
-    for name, size in progress(steps, len(steps), "size"):
+    for name, size in progress(steps, "Learning curve"):
         smaller = replace(splits, pairs=[(np.sort(train[:size]), test) for train, test in pairs])
         predictions = predict_splits(models[name], X, smaller, groups, n_jobs)
         result = Evaluation(smaller, *predictions, costs=costs)

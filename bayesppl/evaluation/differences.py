@@ -63,7 +63,9 @@ class Difference(Printable):
         else:
             yield (
                 f"{opening} The difference in {metric} is {number(self.difference)} "
-                f"({100 * self.prob:g}% interval {number(self.lower)} to {number(self.upper)})."
+                f"({100 * self.prob:g}% interval {number(self.lower)} to {number(self.upper)}). "
+                f"The probabilities of better, equal within ±{self.rope:g} and worse are "
+                f"{self.p_better:.3f}, {self.p_equal:.3f} and {self.p_worse:.3f}."
             )
 
 

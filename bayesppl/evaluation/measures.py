@@ -83,9 +83,10 @@ def roc_auc_terms(proba: Floats, actual: Ints) -> Floats:
 
 
 def _share_below(values: Floats, others: Floats) -> Floats:
-    others = np.sort(others)
-    below, up_to = others.searchsorted(values, "left"), others.searchsorted(values, "right")
-    return (below + up_to) / (2 * len(others))
+    # Searching for values in order is several times faster on large tables.
+    order, others, ranks = values.argsort(), np.sort(others), np.empty(len(values))
+    ranks[order] = others.searchsorted(values[order]) + others.searchsorted(values[order], "right")
+    return ranks / (2 * len(others))
 
 
 def cost_matrix(costs: Any, classes: Labels) -> Floats:

@@ -1,6 +1,5 @@
 """Predictions for held-out rows: by a model's own shortcut if it has one, else by refitting."""
 
-from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,9 +9,9 @@ from sklearn.base import clone
 from sklearn.pipeline import Pipeline
 from sklearn.utils import _safe_indexing, indexable
 from sklearn.utils.parallel import Parallel, delayed
-from tqdm import tqdm
 
 from ..arrays import Floats, Ints, Labels
+from ..display import progress
 from .splits import APPARENT, Pair, Splits
 
 
@@ -24,27 +23,24 @@ class Predictions(NamedTuple):
     held_out: Any = None
 
 
-def progress[T](steps: Iterable[T], total: int, unit: str) -> Iterable[T]:
-    """A bar on standard error, which appears only once a run has proved slow."""
-    return tqdm(steps, total=total, unit=unit, delay=2, leave=False)
-
-
 def predict_splits(
     model: Any, X: Any, splits: Splits, groups: Any = None, n_jobs: int | None = None
 ) -> Predictions:
     """Predict ``splits.rows``, each from the training part of its split."""
-    classes, y = splits.classes, splits.classes[splits.codes]
+    classes, codes = splits.classes, splits.codes
     if splits.protocol == APPARENT:
-        return predict_aligned(fit_copy(model, X, y, groups), X, classes)
+        return predict_aligned(fit_copy(model, X, classes[codes], groups), X, classes)
     if _has_shortcut(model):
-        held = model.held_out(X, y, splits.pairs)
+        # Labels that are already coded spare the model a second pass over text.
+        coded = pd.Series(pd.Categorical.from_codes(codes, classes, validate=False))
+        held = model.held_out(X, coded, splits.pairs)
         # Only leave-one-out has a later use for the statistics: its joint score.
         return Predictions(held.log_proba(), held_out=held if splits.pairs is None else None)
-    [X] = indexable(X)
+    X, y = indexable(X, classes[codes])
     if _has_shortcut(getattr(model, "estimator", None)):
         X = _with_declared_levels(X)
     jobs = (delayed(_refit)(model, X, y, classes, pair, groups) for pair in splits)
-    done = list(progress(Parallel(n_jobs, return_as="generator")(jobs), len(splits), "fit"))
+    done = list(progress(Parallel(n_jobs, return_as="generator")(jobs), "Refitting", len(splits)))
     log_probas = [part.log_proba for part in done if part.log_proba is not None]
     return Predictions(
         np.concatenate(log_probas) if len(log_probas) == len(done) else None,

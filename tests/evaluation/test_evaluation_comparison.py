@@ -69,7 +69,8 @@ def test_zero_and_infinite_differences_get_plain_answers():
     assert chances(comparison.pair("a", "b")) == [0, 1, 0]
     assert chances(comparison.pair("a", "tree")) == [1, 0, 0]
     assert comparison.pair("tree", "twin").verdict == "undefined"
-    for sentence in ("same in every split", "of tree is infinite", "of both is infinite"):
+    assert "same in every split" in repr(comparison.pair("a", "b"))
+    for sentence in ("identical", "of tree is infinite", "of both is infinite"):
         assert sentence in repr(comparison)
 
 
