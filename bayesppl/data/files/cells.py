@@ -23,6 +23,8 @@ NUMBER = r"[-+]?(?:(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?|(?i:inf|infinity))"
 
 def tidy(cell: str) -> str:
     """One spelling for cells that look the same."""
+    if cell.isascii() and cell[:1].isalnum() and cell[-1].isalnum():
+        return cell
     if match := re.fullmatch(r'\s+"(.*)"\s*', cell):  # quotes that a space hid from the parser
         cell = match[1]
     cell = unicodedata.normalize("NFC", cell.strip("\0\u200b\ufeff").strip())
@@ -35,6 +37,11 @@ def looks_numeric(cell: str) -> bool:
 
 def matches(texts: pa.Array, pattern: str) -> pa.Array:
     return pc.match_substring_regex(texts, f"^(?:{pattern})$")
+
+
+def has_digits(texts: pa.Array) -> bool:
+    """A cheap test that spares most columns the patterns, which are slow to compile."""
+    return pc.match_substring_regex(texts, r"\d").true_count > 0
 
 
 def encode(cells: pa.Array, missing: Collection[str], clean: bool) -> tuple[pa.Array, Ints]:
@@ -72,6 +79,7 @@ class Notation:
     decimal: str = "."
     thousands: str = ""  # spaces and apostrophes always group; a point or comma only if named
     unit: str = ""
+    note: str = ""  # what the user should know about this reading
 
     def quickly(self, cells: pa.Array, missing: Collection[str] = ()) -> Floats | None:
         """The numbers, if every cell is a plain one or missing."""
@@ -90,6 +98,11 @@ class Notation:
         """The numbers, with NaN for whatever is not one."""
         if (numbers := self.quickly(texts)) is not None:
             return numbers
+        if (
+            not has_digits(texts)
+            and not pc.any(pc.match_substring(pc.ascii_lower(texts), "inf")).as_py()
+        ):
+            return np.full(len(texts), np.nan)
         texts = pc.replace_substring(pc.replace_substring_regex(texts, r"\pZ", " "), "−", "-")
         if self.unit:
             unit = rf"\Q{self.unit}\E"

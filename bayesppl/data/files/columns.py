@@ -120,12 +120,18 @@ class Column:
         """The type that the tally supports. Only a final decision looks up lines for errors."""
         name, tally = self.name, self.tally
         where = partial(self.source.where, name) if final else lambda cell: ""
+        notes = [self.notation.note] if self.notation.note else []
         if self.given == "labels" or (
             tally.words and self.given is None and not tally.words_are_stray()
         ):
-            respelled, notes = settle_spellings(
+            respelled, spelled = settle_spellings(
                 name, tally.words, self.options.spelling, self.declared, where
             )
+            notes += spelled
+            if self.is_target and len(tally.words) == 1 and not tally.numbers:
+                notes.append(
+                    f"The class column {name!r} has one value; target (--target) names another."
+                )
             if tally.numbers > tally.words.total():
                 notes.append(
                     f"Column {name!r} mixes numbers with {quoted(next(iter(tally.words)))}, and "
@@ -133,7 +139,6 @@ class Column:
                 )
             return Decision("labels", respelled, notes)
 
-        notes = []
         if tally.words:
             word = next(iter(tally.words))
             found = f"{counted(tally.words.total(), 'other cell')}, first {quoted(word)}"
@@ -150,8 +155,6 @@ class Column:
             )
         if not tally.numbers and name in self.source.unnamed and self.options.header:
             return Decision("blank")
-        if self.notation.unit:
-            notes.append(f"Column {name!r} was read as numbers in {self.notation.unit}.")
         return Decision("integers" if self.is_target and tally.whole else "numbers", notes=notes)
 
 

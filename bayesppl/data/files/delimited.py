@@ -17,7 +17,7 @@ from .options import NO_HEADER, ReadOptions, option, quoted
 from .source import Source
 
 TOP_LINES = 100
-BLOCK_BYTES = 1 << 21  # also the longest row that is sure to be read
+BLOCK_BYTES = 1 << 20  # also the longest row that is sure to be read
 
 
 @dataclass(frozen=True)
@@ -62,7 +62,7 @@ def open_delimited(text: Text, options: ReadOptions, check_header: bool) -> Sour
             f"Skipped {counted(top[start][0] - 1, 'line')} above the table, from "
             f"{quoted(titles[0])}; {option('skip', 0)} reads from the top."
         )
-    header = top[start][1] if options.header else []
+    header = rows[start] if options.header else []
     if options.header:
         if check_header and options.skip is None and layout.starts_with_data(rows[start:]):
             raise ValueError(
@@ -108,7 +108,7 @@ def open_delimited(text: Text, options: ReadOptions, check_header: bool) -> Sour
                     ) from None
             raise
 
-    unnamed = {name for name, cell in zip(names, header, strict=True) if not cell.strip()}
+    unnamed = {name for name, cell in zip(names, header, strict=True) if not cell}
     return Source(names, batches, text.separator, unnamed, notes, where)
 
 

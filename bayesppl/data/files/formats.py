@@ -15,6 +15,7 @@ import pyarrow as pa
 
 from .delimited import Text, open_delimited
 from .layout import name_columns
+from .notation import EITHER_WAY
 from .options import ReadOptions, listed, option
 from .source import Source
 
@@ -36,10 +37,10 @@ def open_source(path: FilePath, options: ReadOptions, check_header: bool) -> Ite
         content = str(path) if file.seekable() else pa.py_buffer(file.read())
     try:
         yield _open(content, path.suffix.lower(), options, check_header)
-    except UnicodeError as error:
+    except UnicodeError:
         raise ValueError(
-            f"{path} is not {getattr(error, 'encoding', 'Unicode')} text throughout. "
-            f"Give its encoding, such as {option('encoding', 'cp1252')}."
+            f"{path} has characters that cannot be decoded. Give its encoding, such as "
+            f"{option('encoding', 'cp1252')} for Windows, or mac_roman for old Macs."
         ) from None
     except (pa.ArrowException, csv.Error, OSError) as error:
         if isinstance(error, MemoryError) or getattr(error, "errno", None):
@@ -92,6 +93,7 @@ def _open_workbook(data: bytes, options: ReadOptions, check: bool) -> Source:
     """A sheet is typed by hand like a CSV file, so it is read as one."""
     import python_calamine
 
+    rows = []
     try:
         book = python_calamine.CalamineWorkbook.from_filelike(io.BytesIO(data))
         if options.sheet is not None and options.sheet not in book.sheet_names:
@@ -99,21 +101,27 @@ def _open_workbook(data: bytes, options: ReadOptions, check: bool) -> Source:
                 f"There is no sheet {options.sheet!r}. The file has {listed(book.sheet_names)}."
             )
         for name in book.sheet_names if options.sheet is None else [options.sheet]:
-            if rows := book.get_sheet_by_name(name).to_python(skip_empty_area=False):
+            sheet = book.get_sheet_by_name(name, load_merged_cells=False)
+            if rows := sheet.to_python(skip_empty_area=False):
                 break
     except python_calamine.CalamineError as error:
         raise ValueError(f"The file is not a workbook, or is damaged: {error}") from None
     written = io.StringIO()
-    csv.writer(written).writerows(
-        [repr(cell).removesuffix(".0") if isinstance(cell, float) else cell for cell in row]
-        for row in rows
-    )
+    csv.writer(written).writerows([_as_text(cell, options.decimal) for cell in row] for row in rows)
     text = Text(partial(pa.BufferReader, written.getvalue().encode()), "utf-8")
     source = open_delimited(text, replace(options, separator=","), check)
     if options.sheet is None and len(book.sheet_names) > 1:
         other = next(other for other in book.sheet_names if other != name)
         source.notes.append(f"Read sheet {name!r}; {option('sheet', other)} reads another.")
     return source
+
+
+def _as_text(cell: object, decimal: str | None) -> object:
+    if not isinstance(cell, float):
+        return cell
+    text = repr(cell).removesuffix(".0")
+    text += "0" if re.fullmatch(EITHER_WAY, text) else ""  # 3.1250 cannot be taken for 3125
+    return text.replace(".", decimal or ".")
 
 
 def _open_arff(text: Text) -> Source:

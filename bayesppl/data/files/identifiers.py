@@ -4,21 +4,22 @@ import re
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from bayesppl.arrays import Floats
 
 from .cells import matches
 from .spelling import loosely
 
-MONTH = r"(jan|f[eé][bv]|mar|apr|avr|ma[iy]|jui?[nl]|aug|ao[uû]|sep|oct|nov|d[eé]c)\pL*\.?"
+MONTH = r"(jan|f[eé][bv]|mar|apr|avr|ma[iy]|jui?[nl]|aug|ao[uû]|sep|oct|nov|d[eé]c)[a-zéû]*\.?"
 DAY = "|".join(
     [
         r"\d{4}[-/.]\d\d?[-/.]\d\d?",
         r"\d\d?[-/]\d\d?[-/](\d\d|\d{4})",
         r"\d\d?\.\d\d?\.\d{4}|\d\d\.\d\d\.\d\d",
         r"(19|20)\d\d[-/](0[1-9]|1[0-2])",
-        rf"(\pL+,? )?\d\d?(er)?[- ]{MONTH}[- ]\d{{2,4}}",
-        rf"(\pL+,? )?{MONTH} \d\d?,? \d{{4}}",
+        rf"([a-zéû]+,? )?\d\d?(er)?[- ]{MONTH}[- ]\d{{2,4}}",
+        rf"([a-zéû]+,? )?{MONTH} \d\d?,? \d{{4}}",
     ]
 )
 TIME = r"\d\d?:\d\d(:\d\d([.,]\d+)?)? ?([ap]m|z|utc|[-+]\d\d:?\d*)?"
@@ -28,8 +29,10 @@ ROW_NAME = r"index|row|no|n°|numero|#"
 
 def are_dates(texts: pa.Array) -> bool:
     """Whether these distinct texts are dates or times, give or take a word."""
+    if pc.match_substring_regex(texts, r"\d\d").true_count == 0:
+        return False
     dates = matches(texts, rf"(?i)({DAY})([T ,]+{TIME})?|{TIME}").true_count
-    return dates > 0 and dates >= 0.8 * len(texts)
+    return dates >= 0.8 * len(texts)
 
 
 def text_identifies(distinct: int, rows: int) -> bool:

@@ -4,7 +4,7 @@ import csv
 from collections import Counter
 from itertools import zip_longest
 
-from .cells import MISSING, looks_numeric, tidy
+from .cells import MISSING, looks_numeric
 
 type Rows = list[list[str]]
 
@@ -60,6 +60,7 @@ def starts_with_units(rows: Rows) -> bool:
 
 def starts_with_data(rows: Rows) -> bool:
     """Whether what should be the column names look like one more row."""
+    rows = rows[:1] + [row for row in rows if row != rows[0]]  # joined files repeat their header
     columns = [column for column in zip_longest(*rows, fillvalue="") if column[0]]
     numbers = [column[0] for column in columns if looks_numeric(column[0])]
     values = [float(number.replace(",", ".")) for number in numbers]
@@ -82,7 +83,7 @@ def name_columns(header: list[str]) -> list[str]:
     """Distinct names: a blank one is called by its position, and a repeat is numbered."""
     names: dict[str, None] = {}
     for position, cell in enumerate(header, 1):
-        name = base = tidy(cell) or f"column{position}"
+        name = base = cell or f"column{position}"
         copy = 1
         while name in names:
             copy += 1

@@ -63,11 +63,8 @@ def read_queries[Name: Hashable](
             }
             return pd.DataFrame(values, pd.RangeIndex(len(chunk)), copy=False)
 
-        for sentence in source.notes:
+        for sentence in source.notes + [n.note for n in notations.values() if n.note]:
             note(sentence)
-        for name, notation in notations.items():
-            if notation.unit:
-                note(f"Column {name!r} was read as numbers in {notation.unit}.")
         yield from ahead(map(convert, ahead(_up_to_last_row(source, chunk_rows))))
 
 

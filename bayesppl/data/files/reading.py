@@ -52,7 +52,7 @@ def fold_table[State](
         while True:
             state = start()
             for frame in ahead(scan.frames(decisions)):
-                state = step(state, frame)
+                state = step(state, frame) if len(frame) else state
             if not scan.rows:
                 raise ValueError("The file has column names but no rows.")
             guessed, decisions = decisions, [column.decide(final=True) for column in scan.columns]
@@ -118,7 +118,7 @@ class _Scan:
             return None
 
     def frames(self, decisions: list[Decision] | None) -> Iterator[pd.DataFrame]:
-        """Chunks for as long as the decisions hold. The tally goes on to the end."""
+        """The chunks, empty once a decision fails. The tally goes on to the end."""
         self.rows = self.summaries = 0
         for column in self.columns:
             column.tally = Tally()
@@ -132,10 +132,9 @@ class _Scan:
                     decisions = None
                 elif decision and decision.kind != "blank":
                     values[column.name] = cells
-            if decisions and len(chunk):
-                frame = pd.DataFrame(values, copy=False)
-                frame.attrs["target"] = self.target
-                yield frame
+            frame = pd.DataFrame(values if decisions else {}, copy=False)
+            frame.attrs["target"] = self.target
+            yield frame
 
     def _cases(self, chunk: pa.RecordBatch) -> pa.RecordBatch:
         if not self.source.separator:

@@ -102,8 +102,10 @@ def _inspect(column: Column, cells: pa.Array) -> str | None:
     numbers = numbers[~np.isnan(numbers)]
     # Codes such as 01 would lose their zeros as numbers, and very long ones their last digits.
     whole = separator and (numbers == np.rint(numbers)).all()
-    if whole and pc.any(matches(cells, r"\s*(0\d+|\d{17,})\s*")).as_py():
+    if whole and matches(cells, r"\s*(0\d+|\d{17,})\s*").true_count > len(numbers) / 100:
         column.given = "labels"
+        note = f"Column {column.name!r} holds codes, which were read as labels; "
+        column.notation = Notation(note=f"{note}{option('numeric', column.name)} reads numbers.")
         if text_identifies(len(pc.unique(cells)), len(numbers)):
             return "has its own code in nearly every row"
     return "numbers the rows" if numbers_identify(column.name, numbers) else None
