@@ -1,7 +1,7 @@
 """NaiveBayes: the scikit-learn face of a posterior."""
 
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from copy import deepcopy
 from functools import partial
 from typing import Any, Self
@@ -188,12 +188,16 @@ class NaiveBayes(ClassifierMixin, BaseEstimator):
         """log p(X, y). It is empirical Bayes wherever a prior is resolved from the data."""
         return self.posterior.log_evidence()
 
-    def to_pymc(self, X: Any, y: Any) -> Any:
-        """The explicit generative ``pm.Model``, with this model's priors and these rows observed."""
+    def to_pymc(self, X: Any, y: Any, priors: Callable[[], Any] | None = None) -> Any:
+        """The explicit generative ``pm.Model``, with this model's priors and these rows observed.
+
+        ``priors`` is called first inside the model. A variable that it defines under one of the
+        usual names, such as ``variance_mass``, takes the place of the conjugate one.
+        """
         from bayesppl.ppl.explicit import generative_model
 
         model = self if hasattr(self, "posterior_") else self.with_params().fit(X, y)
-        return generative_model(model.posterior, X, y)
+        return generative_model(model.posterior, X, y, priors)
 
     def sample(
         self,

@@ -1,9 +1,12 @@
 """How results print: sentences and tables, as text in a terminal and as HTML in a notebook."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from html import escape
+from typing import Any
 
+import numpy as np
 import pandas as pd
 
 MAX_ROWS = 60
@@ -20,9 +23,35 @@ def number(value: float) -> str:
     return f"{value:.0f}" if 1e4 <= abs(value) < 1e9 else f"{value:.4g}"
 
 
+def rounded(value: float) -> str:
+    """Three significant digits, with 1000 written out."""
+    return f"{float(f'{value:.3g}'):g}"
+
+
 def counted(count: float, noun: str) -> str:
     plural = noun + ("es" if noun.endswith("s") else "s")
     return f"{count:,.10g} {noun if count == 1 else plural}"
+
+
+def symbol(parameter: str) -> str:
+    """A parameter's name as a formula writes it."""
+    symbols = {"mu": "μ", "alpha": "α", "numeric__nu0": "ν0", "numeric__kappa0": "κ0"}
+    return symbols.get(parameter, parameter)
+
+
+def json_safe(value: Any) -> Any:
+    """Strict JSON data: undefined is None, infinity is "inf", and a table is a list of rows."""
+    if isinstance(value, pd.DataFrame):
+        value = value.reset_index(drop=value.index.name is None).to_dict("records")
+    if isinstance(value, np.ndarray | np.generic):
+        value = value.tolist()
+    if isinstance(value, dict):
+        return {str(key): json_safe(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [json_safe(item) for item in value]
+    if isinstance(value, float) and not np.isfinite(value):
+        return None if np.isnan(value) else str(value)
+    return value if isinstance(value, str | int | float | None) else str(value)
 
 
 def part_as_text(part: Part) -> str:
@@ -31,22 +60,36 @@ def part_as_text(part: Part) -> str:
     return f"{part}\n{'-' * len(part)}" if isinstance(part, Heading) else part
 
 
-def part_as_html(part: Part) -> str:
+def part_as_html(part: Part, most_rows: int | None = MAX_ROWS) -> str:
     # The two classes stop Jupyter from typesetting a label such as $x$.
     plain = ["tex2jax_ignore", "mathjax_ignore"]
     if isinstance(part, pd.DataFrame):
         return part.to_html(
-            float_format=number, na_rep="undefined", max_rows=MAX_ROWS, border=0, classes=plain
+            float_format=number, na_rep="undefined", max_rows=most_rows, border=0, classes=plain
         )
     tag = "h3" if isinstance(part, Heading) else "pre" if "\n" in part else "p"
     return f'<{tag} class="{" ".join(plain)}">{escape(part)}</{tag}>'
 
 
-def progress[T](items: Iterable[T], doing: str, total: int | None = None) -> Iterable[T]:
+def progress[T](items: Iterable[T] | None, doing: str, total: int | None = None) -> Iterable[T]:
     """The items, with a bar on standard error once the work has taken two seconds."""
     from tqdm import tqdm
 
     return tqdm(items, doing, total, leave=False, delay=2, mininterval=0.5)
+
+
+@contextmanager
+def stages(total: int) -> Iterator[Callable[[str], None]]:
+    """A bar on standard error for a job that is always long. Call it as each stage begins."""
+    from tqdm import tqdm
+
+    with tqdm(total=total, leave=False, bar_format="{desc}{n}/{total} [{elapsed}]") as bar:
+
+        def begin(stage: str) -> None:
+            bar.n += 1
+            bar.set_description(stage)
+
+        yield begin
 
 
 class Printable(ABC):

@@ -39,6 +39,15 @@ def encode_labels(y: Any, rows: Ints | None = None) -> tuple[Labels, Ints]:
     return (np.array(classes, column.dtype) if is_array else as_classes(classes)), codes
 
 
+def codes_among(y: Any, classes: list[Any], rows: Ints | None = None) -> Ints:
+    """Each row's position among known classes."""
+    observed, codes = encode_labels(y, rows)
+    position = {label: k for k, label in enumerate(classes)}
+    for label in (label for label in observed.tolist() if label not in position):
+        raise ValueError(f"y holds {label!r}, which is not among the classes {classes[:20]}.")
+    return np.array([position[label] for label in observed.tolist()], np.int32)[codes]
+
+
 def as_classes(labels: Any) -> Labels:
     """An array in which each label keeps its type."""
     labels = list(labels)

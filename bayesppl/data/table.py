@@ -120,7 +120,7 @@ class Table:
 
 def as_query(X: Any, names: Sequence[Hashable], named: bool, rename: bool = False) -> Table:
     """X with a fitted model's columns, in their order. A mapping may leave columns out."""
-    if isinstance(X, Mapping):
+    if _is_mapping(X):
         given = _as_two_dimensional(X)
         return Table(
             given.set_axis([names[p] for p in positions_of(X, names)], axis=1).reindex(
@@ -151,6 +151,10 @@ def as_query(X: Any, names: Sequence[Hashable], named: bool, rename: bool = Fals
     return Table(table.data.take(found, axis=1).set_axis(names, axis=1))
 
 
+def row_labels(X: Any, rows: int) -> pd.Index:
+    return X.index.to_flat_index() if isinstance(X, pd.DataFrame) else pd.RangeIndex(rows)
+
+
 def positions_of(wanted: Any, names: Sequence[Hashable]) -> list[int]:
     index = LabelIndex(names)
     wanted = list(wanted)
@@ -161,10 +165,14 @@ def positions_of(wanted: Any, names: Sequence[Hashable]) -> list[int]:
     return found
 
 
+def _is_mapping(X: Any) -> bool:
+    return isinstance(X, Mapping) and not sparse.issparse(X)  # A DOK matrix is a dict.
+
+
 def _as_two_dimensional(X: Any) -> Any:
     if isinstance(X, pd.DataFrame):
         return X
-    if isinstance(X, Mapping):
+    if _is_mapping(X):
         return pd.DataFrame([X] if all(np.ndim(cell) == 0 for cell in X.values()) else X)
     if hasattr(X, "to_pandas"):  # polars and Arrow
         X = X.to_pandas()

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from ..arrays import Floats, Ints, Labels
-from ..display import Heading, Part, Printable, counted, number
+from ..display import Heading, Part, Printable, counted, json_safe, number
 from . import intervals, measures
 from .splits import APPARENT, Splits
 
@@ -52,7 +52,7 @@ class Evaluation(Printable):
     @cached_property
     def predicted(self) -> Labels:
         """The predicted class of each of ``rows``."""
-        return self.classes[self._decisions[self._table_order]]
+        return self.classes[self.decisions[self._table_order]]
 
     @cached_property
     def log_proba(self) -> Floats | None:
@@ -180,7 +180,7 @@ class Evaluation(Printable):
             case "balanced_accuracy":
                 return measures.balanced_accuracy_terms(self.terms("accuracy"), actual)
             case "cost" if self.costs is not None:
-                return measures.cost_matrix(self.costs, self.classes)[actual, self._decisions]
+                return measures.cost_matrix(self.costs, self.classes)[actual, self.decisions]
             case "log_loss" if log_proba is not None:
                 return 0.0 - log_proba[np.arange(len(actual)), actual]
             case "brier" if log_proba is not None:
@@ -251,7 +251,7 @@ class Evaluation(Printable):
         """The measures as strict JSON data: undefined is None, and infinity is "inf"."""
         has_proba = self.split_log_proba is not None
         per_class = self.per_class.join(self.per_class_intervals).reset_index()
-        return _json_safe(
+        return json_safe(
             {
                 "protocol": self.splits.protocol,
                 "optimistic": self.splits.protocol == APPARENT,
@@ -301,19 +301,20 @@ class Evaluation(Printable):
         return np.argsort(self.splits.rows, kind="stable")
 
     @cached_property
-    def _decisions(self) -> Ints:
+    def decisions(self) -> Ints:
+        """The code of each predicted class, in the order of ``splits.rows``."""
         if self.split_decisions is None:
             return self._require_log_proba("Deciding").argmax(axis=1)
         return self.split_decisions
 
     @cached_property
     def _wrong(self) -> Any:
-        return self._decisions != self.splits.actual
+        return self.decisions != self.splits.actual
 
     @cached_property
     def _counts(self) -> Ints:
         shape = (len(self.classes),) * 2
-        cells = np.ravel_multi_index((self.splits.actual, self._decisions), shape)
+        cells = np.ravel_multi_index((self.splits.actual, self.decisions), shape)
         return np.bincount(cells, minlength=shape[0] * shape[1]).reshape(shape)
 
     @property
@@ -332,15 +333,3 @@ def check_settings(classes: Labels, costs: Any, beta: float, prob: float) -> Non
         raise ValueError(f"beta must be positive and finite, not {beta}.")
     if costs is not None:
         measures.cost_matrix(costs, classes)
-
-
-def _json_safe(value: Any) -> Any:
-    if isinstance(value, np.ndarray | np.generic):
-        value = value.tolist()
-    if isinstance(value, dict):
-        return {key: _json_safe(item) for key, item in value.items()}
-    if isinstance(value, list):
-        return [_json_safe(item) for item in value]
-    if isinstance(value, float):
-        return value if np.isfinite(value) else None if np.isnan(value) else str(value)
-    return value if value is None or isinstance(value, int | str) else str(value)

@@ -193,6 +193,33 @@ class Block(ABC):
     def check(self) -> None:  # noqa: B027
         """Raise if the settings do not fit the data."""
 
+    @property
+    def is_proper(self) -> bool:
+        return True
+
+    def require_proper(self) -> None:
+        if not self.is_proper:
+            raise ValueError(
+                "With a pseudo-count of 0 the prior is improper, so it has no evidence and cannot "
+                "be sampled. Give alpha, mu and class_alpha values above 0."
+            )
+
+    def level_counts(self, values: Any) -> Floats | None:
+        """For columns of labels, (2, n, K, T): the weight seen at each row's level, and at any."""
+        return None
+
+    def plausible(self, grid: Floats) -> Floats:
+        """The points of an even grid, or near it, at which a column can have a density."""
+        return grid
+
+    def table_sizes(self) -> tuple[Ints, Floats]:
+        """The arity and the μ of each Dirichlet table."""
+        return np.empty(0, np.intp), np.empty(0)
+
+    def rows_seen(self) -> Floats | None:
+        """The weight of the rows that had a value, for each of `evidence_names`."""
+        return self.statistics[0].sum(axis=0)
+
     def floored(self, estimate: Estimate) -> int:
         """How many variances this estimate had to raise above zero."""
         return 0

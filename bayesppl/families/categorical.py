@@ -41,6 +41,12 @@ class CodedBlock(DirichletBlock):
     def scorer_given(self, parameters: Parameters) -> Scorer:
         return partial(_score, self.offsets, np.ascontiguousarray(parameters["theta"].T))
 
+    def level_counts(self, values: Ints) -> Floats:
+        counts = np.hstack([self.counts, np.zeros((len(self.counts), 1))])
+        level = counts[:, self.offsets[:-1] + values].transpose(1, 0, 2)
+        both = np.broadcast_arrays(level, self.totals(self.counts))
+        return np.where(((values >= 0) & (self.arities > 1))[:, None], both, np.nan)
+
     def _shared_columns(self, other: Self) -> list[tuple[int, int]]:
         there = {position: d for d, position in enumerate(other.positions.tolist())}
         return [(d, there[p]) for d, p in enumerate(self.positions.tolist()) if p in there]

@@ -214,6 +214,11 @@ class DirichletBlock(Block):
     def pseudo_counts(self) -> Floats:
         return self._pseudo_counts(self.base)
 
+    def pseudo_counts_in_mu(self) -> tuple[Floats, Floats]:
+        """The pseudo-counts as a line in the model's μ: its intercept and its slope."""
+        follows = self.spread(self.follows)
+        return self.pseudo_counts * ~follows, self.base * follows
+
     def _pseudo_counts(self, base: Floats) -> Floats:
         # α·V · 1/V must be α to the last bit: the mode turns on whether it exceeds 1.
         arity = self.spread(self.arities)
@@ -232,12 +237,15 @@ class DirichletBlock(Block):
         if any(family.base is not None for family, _ in self.table_families()):
             self._base_parts  # noqa: B018
 
-    def require_proper(self) -> None:
-        if ((self.pseudo_counts == 0) & self.active).any():
-            raise ValueError(
-                "With a pseudo-count of 0 the prior is improper, so it has no evidence and cannot "
-                "be sampled. Give alpha, mu and class_alpha values above 0."
-            )
+    @property
+    def is_proper(self) -> bool:
+        return not ((self.pseudo_counts == 0) & self.active).any()
+
+    def table_sizes(self) -> tuple[Ints, Floats]:
+        return self.arities, self.mu
+
+    def rows_seen(self) -> Floats | None:
+        return self.totals(self.counts.sum(axis=0))
 
     @staticmethod
     def mass(estimate: Estimate, counts: Floats, pseudo_counts: Floats) -> Floats:

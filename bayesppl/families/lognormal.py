@@ -41,6 +41,9 @@ class LogNormalBlock(NormalBlock, family=LogNormal):
         of_logs = super().scorer_without(label, weight, estimate)
         return partial(_with_jacobian, of_logs, self._influence(estimate))
 
+    def plausible(self, grid: Floats) -> Floats:
+        return grid[grid > 0]
+
     def log_evidence(self) -> Floats:
         n, mean_log, _ = self.overall
         return super().log_evidence() - n * mean_log * self.active

@@ -54,6 +54,9 @@ class MultinomialBlock(DirichletBlock, family=Multinomial):
     def empty_columns(self) -> Flags:
         return np.zeros(len(self.positions), np.bool_)
 
+    def rows_seen(self) -> None:
+        return None
+
     def read(self, table: Table) -> SparseRows:
         counts, has_missing = read_counts(table, self.positions, self.names)
         return replace(counts, data=np.nan_to_num(counts.data)) if has_missing else counts

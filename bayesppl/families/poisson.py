@@ -131,6 +131,9 @@ class PoissonBlock(MomentsBlock, family=Poisson):
 
         return score
 
+    def plausible(self, grid: Floats) -> Floats:
+        return np.unique(grid[grid >= 0].round())
+
     def log_evidence(self) -> Floats:
         (shape, rate), (n, _, _, total, log_factorials) = self.prior, self.statistics
         exposure = shape * np.log1p(n / rate) + total * np.log(rate + n)

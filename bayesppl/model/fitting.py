@@ -7,8 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from bayesppl.arrays import Floats, Ints, Labels
-from bayesppl.data.labels import as_classes, as_weights, encode_labels
-from bayesppl.data.matching import in_order
+from bayesppl.data.labels import as_weights, codes_among, encode_labels
 from bayesppl.data.table import Table
 from bayesppl.model.family_choice import choose_families
 from bayesppl.model.posterior import Posterior
@@ -42,16 +41,10 @@ class Training(NamedTuple):
             if not len(kept):
                 raise ValueError("Every sample weight is zero, so there is nothing to learn from.")
             table, weights = table.take(kept), weights[kept]
-        observed, labels = encode_labels(y, kept)
         if classes is None:
-            return cls(table, observed, labels, weights)
-        declared = in_order(set(as_classes(classes).tolist()))
-        if undeclared := set(observed.tolist()) - set(declared):
-            raise ValueError(
-                f"y holds {undeclared.pop()!r}, which is not among classes={declared}."
-            )
-        codes = np.array([declared.index(label) for label in observed.tolist()], np.int32)
-        return cls(table, as_classes(declared), codes[labels], weights)
+            return cls(table, *encode_labels(y, kept), weights)
+        declared = encode_labels(classes)[0]
+        return cls(table, declared, codes_among(y, declared.tolist(), kept), weights)
 
     def take(self, rows: Ints) -> "Training":
         weights = None if self.weights is None else self.weights[rows]

@@ -75,8 +75,7 @@ class HeldOut:
         rows = np.arange(len(self.labels))
         splits = self._splits or ((np.delete(rows, row), rows[row : row + 1]) for row in rows)
         whole = self._whole if self._whole.can_take(settings) else fit(settings, self._training)[0]
-        blocks = (block for block in whole.gathered if block.levels)
-        levels = {p: v for b in blocks for p, v in zip(b.positions.tolist(), b.levels, strict=True)}
+        levels = whole.levels
         for train, test in progress(splits, "Refitting", len(self._splits or rows)):
             posterior = fit(settings, self._training.take(train), levels)[0].checked()
             yield posterior.answer(question, posterior.encode(self._training.table.take(test).data))

@@ -54,6 +54,10 @@ class Names:
                 name, index = f"{variable.parameter}_{stem}", (..., variable.cells)
                 self.variables.append(Named(name, p, variable, (CLASS, *axes), index))
 
+    @cached_property
+    def dims(self) -> dict[str, tuple[str, ...]]:
+        return {named.name: named.dims for named in self.variables}
+
     def stem(self, part: int, column: Hashable) -> str:
         """The column's name with only letters, digits and _, and a number if that is taken."""
         if (part, column) not in self._stems:

@@ -79,6 +79,12 @@ class Posterior:
         binned = any(block.chosen_from_rows for block in self.gathered)
         return binned or bool(self.schema.chosen) or self.settings.learns_powers
 
+    @property
+    def levels(self) -> dict[int, Sequence[Any]]:
+        """The levels, or the edges, of each column that has them, by position."""
+        blocks = (block for block in self.gathered if block.levels)
+        return {p: v for b in blocks for p, v in zip(b.positions.tolist(), b.levels, strict=True)}
+
     def encode(self, X: Any) -> Rows:
         table = as_query(X, self.schema.names, self.schema.named)
         return Rows(table.rows, [block.read(table) for block in self.gathered])

@@ -10,7 +10,7 @@ from bayesppl.arrays import Flags, Floats, Ints, Labels
 from bayesppl.data.table import positions_of, take_rows
 from bayesppl.families import Block, Family
 from bayesppl.families.base import Assignment
-from bayesppl.model.settings import AUTO, CATEGORICAL, NORMAL, Settings
+from bayesppl.model.settings import AUTO, CATEGORICAL, Settings
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,7 +28,7 @@ class Schema:
 
     def requested(self, settings: Settings) -> Assignment:
         """Each column's family as the settings give it, which may be "auto"."""
-        families = [CATEGORICAL, settings.numeric or NORMAL]
+        families = [CATEGORICAL, settings.numeric_family]
         choice = self.numeric.astype(np.intp)
         for key, family in (settings.columns or {}).items():
             is_group = isinstance(key, tuple | range) and key not in self.names

@@ -70,6 +70,10 @@ class Settings:
                 raise ValueError(f"Give a family such as bp.Normal(), or 'auto', not {family!r}.")
 
     @property
+    def numeric_family(self) -> Any:
+        return self.numeric or NORMAL
+
+    @property
     def has_mu_prior(self) -> bool:
         return hasattr(self.mu, "logpdf")
 

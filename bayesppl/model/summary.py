@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from bayesppl.arrays import Floats
+from bayesppl.data.table import row_labels
 from bayesppl.display import Heading, Part, Printable, counted
 from bayesppl.families import Block, Estimate
 from bayesppl.families.best_mu import reported
@@ -29,7 +30,7 @@ class Summary(Printable):
     ``table`` has a row for each column, parameter, class and level: the ``count`` behind it; its
     ``ml``, ``laplace`` and ``map`` estimates; its posterior ``mean``, ``sd``, ``lower`` and
     ``upper``; and ``prior_share``, the part of the posterior's weight that is the prior's.
-    ``columns`` has each column's family, its attribute weight and its model.
+    ``columns`` has each column's family, levels, missing cells, attribute weight and model.
     """
 
     table: pd.DataFrame
@@ -58,7 +59,7 @@ def summarise(posterior: Posterior, prob: float) -> Summary:
         {"count": names.flat([_each(p, p.statistics[0]) for p in names.parts])}, names.index
     )
     for estimate in ("ml", "laplace", "map"):
-        table[estimate] = point_estimates(names, estimate)
+        table[estimate] = point_estimates(names, estimate, posterior.settings.ddof)
     table["mean"], table["sd"] = moments(names)
     marginals = [part.marginals() for part in names.parts]
     for name, q in (("lower", (1 - prob) / 2), ("upper", (1 + prob) / 2)):
@@ -71,8 +72,8 @@ def _each(part: Block, values: Floats) -> dict[str, Floats]:
     return dict.fromkeys(part.prior_share(), values)
 
 
-def point_estimates(names: Names, estimate: str) -> Floats:
-    how = Estimate(estimate, names.posterior.settings.ddof)
+def point_estimates(names: Names, estimate: str, ddof: float) -> Floats:
+    how = Estimate(estimate, ddof)
     return names.natural([part.point(how) for part in names.parts])
 
 
@@ -103,21 +104,28 @@ def moments(names: Names) -> tuple[Floats, Floats]:
 
 
 def describe_columns(posterior: Posterior) -> pd.DataFrame:
-    rows: list[tuple[int, Hashable, str, float, str]] = []
-    for block, powers in zip(posterior.blocks, posterior.powers, strict=True):
-        for t, name in enumerate(block.evidence_names):
-            position, family = int(block.positions[t]), repr(block.families[t])
-            chosen = "chosen by leave-one-out: " if position in posterior.schema.chosen else ""
-            rows.append(
-                (position, name, family, powers[t % len(powers)], chosen + block.describe(t))
-            )
-    fixed = posterior.fixed_shares
+    fixed, total = posterior.fixed_shares, posterior.class_counts.sum()
     shares = (
         posterior.shares.describe(0) if fixed is None else f"Categorical({fixed.round(4).tolist()})"
     )
-    rows = [(-1, "(class)", "Categorical()", 1.0, shares), *sorted(rows, key=lambda row: row[0])]
-    frame = pd.DataFrame([row[1:] for row in rows], columns=["column", "family", "weight", "model"])
-    return frame.set_index("column")
+    rows: dict[int, list[Any]] = {
+        -1: ["(class)", "Categorical", len(posterior.classes), 0, 1.0, shares]
+    }
+    for block, powers in zip(posterior.blocks, posterior.powers, strict=True):
+        arities, seen = block.table_sizes()[0], block.rows_seen()
+        for t, name in enumerate(block.evidence_names):
+            position = int(block.positions[t])
+            chosen = ";  chosen by leave-one-out" * (position in posterior.schema.chosen)
+            rows[position] = [
+                name,
+                type(block.families[t]).__name__,
+                arities[t] if len(arities) else "",
+                0 if seen is None else round(total - seen[t]),
+                powers[t % len(powers)],
+                block.describe(t) + chosen,
+            ]
+    columns = ["column", "family", "levels", "missing", "weight", "model"]
+    return pd.DataFrame([rows[p] for p in sorted(rows)], columns=columns).set_index("column")
 
 
 def learned_mu(posterior: Posterior) -> Any:
@@ -158,7 +166,7 @@ def explain(posterior: Posterior, X: Any) -> pd.DataFrame:
     terms = posterior.answer(scoring.terms, rows, len(names))
     order = [0, *(posterior.term_order + 1), *range(len(names) + 1, terms.shape[-1])]
     columns = np.fromiter(["(class)", *names, "(over μ)"], object)[order]
-    labels = X.index.to_flat_index() if isinstance(X, pd.DataFrame) else pd.RangeIndex(rows.count)
+    labels = row_labels(X, rows.count)
     index = pd.MultiIndex.from_product([labels, posterior.schema.classes], names=["row", "class"])
     if order != sorted(order):
         terms = terms[..., order]
