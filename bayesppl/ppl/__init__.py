@@ -1,0 +1,1 @@
+"""The model in PyMC: its explicit and compact forms, sampling, and verification."""

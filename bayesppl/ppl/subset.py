@@ -1,0 +1,81 @@
+"""A part of a model small enough to sample. Columns are independent given the class, and a
+Dirichlet's levels can be lumped, so each parameter kept has the posterior that it had.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+
+from bayesppl.families import Block, Categorical
+from bayesppl.families.base import Assignment
+from bayesppl.families.categorical import CategoricalBlock
+from bayesppl.families.dirichlet import DirichletBlock
+from bayesppl.model.posterior import Posterior
+
+MOST_CELLS = 3_000
+
+
+def sampleable(posterior: Posterior) -> tuple[Posterior, str]:
+    """The posterior or a part of it, and a sentence that says which part."""
+    classes = len(posterior.class_counts)
+    cells = classes * sum(int(block.active.sum()) for block in posterior.blocks)
+    if cells <= MOST_CELLS:
+        return posterior, ""
+    room = max(2, MOST_CELLS // classes // len(posterior.blocks) // 2)
+    blocks = [_smaller(block, room) for block in posterior.blocks]
+    settings = posterior.settings
+    if settings.learns_shared_mu:
+        settings = settings.changed(mu=posterior.shared_mu)
+    kept = classes * sum(int(block.active.sum()) for block in blocks)
+    note = (
+        f"The model has {cells:,} table cells, too many to sample, so {kept:,} were checked: evenly "
+        "spaced columns, and in a long table the most frequent levels, with the rest as one."
+    )
+    if posterior.mu_posterior:
+        note += " The posterior of μ is the one that this subset gives."
+    return replace(posterior, settings=settings, gathered=blocks), note
+
+
+def _evenly(count: int, most: int) -> np.ndarray:
+    return np.unique(np.linspace(0, count - 1, min(count, most)).round().astype(np.intp))
+
+
+def _smaller(block: Block, room: int) -> Block:
+    if isinstance(block, DirichletBlock):
+        return _lumped(block, room) if block.width > room else block
+    columns = _evenly(block.width, room)
+    return replace(
+        block,
+        positions=block.positions[columns],
+        names=[block.names[d] for d in columns],
+        families=block.families.take(columns),
+        statistics=block.statistics[..., columns],
+    )
+
+
+def _lumped(block: DirichletBlock, room: int) -> Block:
+    tables = np.flatnonzero(block.arities > 1)
+    tables = tables[
+        _evenly(len(tables), max(1, room // int(min(block.arities[tables].mean(), 20))))
+    ]
+    most = max(2, room // len(tables))
+    counts, levels, families = [], [], []
+    for t in tables:
+        cells = np.arange(block.offsets[t], block.offsets[t + 1])
+        order = np.argsort(-block.counts[:, cells].sum(axis=0), kind="stable")[: len(cells)]
+        starts = np.arange(min(most, len(cells)))
+        all_levels = block.table_levels(t)
+        labels = [all_levels[i] for i in order[starts]]
+        levels.append(labels if len(cells) <= most else [*labels[:-1], "(the rest)"])
+        counts.append(np.add.reduceat(block.counts[:, cells[order]], starts, axis=1))
+        base = np.add.reduceat(block.base[cells[order]], starts)
+        follows = block.follows[t] and block.smoothing.alpha is None
+        families.append(Categorical(mu=None if follows else float(block.mu[t]), base=base))
+    return CategoricalBlock(
+        block.positions[tables],
+        [block.evidence_names[t] for t in tables],
+        Assignment(tuple(families), np.arange(len(tables))),
+        block.smoothing,
+        levels,
+        np.hstack(counts)[None],
+    )

@@ -1,0 +1,237 @@
+"""The closed form against PyMC, and one verdict."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy.special import ndtri
+
+from bayesppl.arrays import Floats, Seed
+from bayesppl.compiled import chunks, in_threads
+from bayesppl.display import Part, Printable, counted
+from bayesppl.model.draws import parts_given
+from bayesppl.model.naming import Names
+from bayesppl.model.summary import TEMPERED, moments, point_estimates
+from bayesppl.ppl.subset import sampleable
+
+# The chance, over all parameters together, that correct draws are called wrong.
+LEVEL = 0.001
+LEAST_ESS, MOST_R_HAT = 400, 1.02
+# How far a closed-form optimum may be from PyMC's, in interquartile ranges of the posterior.
+OPTIMUM_TOLERANCE = 1e-3
+
+
+@dataclass(frozen=True, repr=False)
+class Verification(Printable):
+    """Whether PyMC confirms the closed form: ``passed``, and the ``reasons`` if not.
+
+    ``table`` has a row a parameter. ``ml`` and ``map`` stand beside PyMC's optima, and the exact
+    ``mean`` and ``sd`` beside the sampled ones, with ``gap`` in Monte Carlo standard errors
+    (``mcse``). ``z_location`` and ``z_spread`` test the whole marginal distribution, and decide
+    the verdict with ``r_hat``, the effective sample sizes and the optima. ``note`` says what was
+    not compared, and why.
+    """
+
+    reasons: list[str]
+    table: pd.DataFrame
+    divergences: int
+    z_limit: float
+    draws: Any
+    notes: list[str]
+
+    @property
+    def passed(self) -> bool:
+        return not self.reasons
+
+    @property
+    def verdict(self) -> str:
+        if not self.passed:
+            return " ".join(["Verification FAILED.", *self.reasons])
+        table = self.table
+        return (
+            f"Verification passed: the draws match the closed form for {counted(len(table), 'parameter')} "
+            f"(largest |z| {self._distances.max():.2f} against a limit of {self.z_limit:.2f}, R-hat at most "
+            f"{table['r_hat'].max():.3f}, bulk ESS at least {table['ess_bulk'].min():,.0f}, no "
+            f"divergence). PyMC's optimum matches the MAP for {table['map_pymc'].count():,} of them "
+            f"and the ML for {table['ml_pymc'].count():,}."
+        )
+
+    @property
+    def _distances(self) -> Floats:
+        return self.table[["z_location", "z_spread"]].abs().to_numpy().max(axis=1)
+
+    def parts(self) -> Iterator[Part]:
+        yield self.verdict
+        yield from self.notes
+        yield "The parameters farthest from their exact distributions:"
+        shown = [
+            "ml",
+            "map",
+            "mean",
+            "mean_sampled",
+            "sd",
+            "sd_sampled",
+            "gap",
+            "r_hat",
+            "ess_bulk",
+            "ess_tail",
+        ]
+        yield self.table[shown].iloc[np.argsort(-self._distances)[:5]]
+
+    def to_dict(self) -> dict[str, Any]:
+        return {
+            "passed": self.passed,
+            "verdict": self.verdict,
+            "parameters": len(self.table),
+            "divergences": self.divergences,
+            "notes": self.notes,
+        }
+
+
+def verify(model: Any, draws: Any = None, random_state: Seed = 0) -> Verification:
+    """Hold a fitted model's closed form against NUTS, or against the ArviZ tree ``draws``.
+
+    Each parameter's draws go through its exact distribution function, which makes correct draws
+    uniform. Their location and spread must be within Monte Carlo error of that, at a level of
+    0.001 over all parameters, with ESS ≥ 400, R-hat < 1.02 and no divergence. The closed-form MAP
+    and ML must equal the optima of PyMC's density and likelihood.
+    """
+    from bayesppl.ppl.optimum import optima
+    from bayesppl.ppl.sampling import sample_nuts
+
+    posterior, subset = model.posterior, ""
+    if draws is None:
+        posterior, subset = sampleable(posterior)
+        draws = sample_nuts(posterior, 1000, 4, random_state)
+    names = Names(posterior)
+    table = _against_draws(names, draws)
+    size, reasons, marks = len(names.index), [], []
+    marginals = [part.marginals() for part in names.parts]
+    width = names.flat(
+        [{n: m.ppf(0.75) - m.ppf(0.25) for n, m in part.items()} for part in marginals]
+    )
+    for estimate, (values, flaws) in optima(names):
+        closed = point_estimates(names, estimate, ddof=0)
+        padding = [np.nan] * (len(table) - size)
+        table.insert(len(marks) * 2, estimate, [*closed, *padding])
+        table.insert(len(marks) * 2 + 1, f"{estimate}_pymc", [*values, *padding])
+        tolerance = OPTIMUM_TOLERANCE * width + 1e-14 * np.abs(closed)
+        differs = (flaws == "") & ~(np.abs(values - closed) <= tolerance)
+        reasons += _reason(
+            table, differs, f"a closed-form {estimate.upper()} that is not PyMC's optimum"
+        )
+        marks.append(
+            [
+                f"{estimate.upper()} {flaw}" if flaw else ""
+                for flaw in [*flaws, *[""] * len(padding)]
+            ]
+        )
+    marks.append(np.where(np.isfinite(table["sd"]), "", "infinite moment").tolist())
+    table["note"] = ["; ".join(filter(None, row)) for row in zip(*marks, strict=True)]
+
+    z_limit = float(-ndtri(LEVEL / (4 * len(table))))
+    has_stats = "sample_stats" in draws.children and "diverging" in draws["sample_stats"]
+    divergences = int(draws["sample_stats"]["diverging"].sum()) if has_stats else 0
+    reasons = [*_faults_of_draws(table, z_limit, divergences), *reasons]
+    notes = [
+        subset,
+        _uncompared(table["note"]),
+        TEMPERED * (posterior.settings.attribute_weights is not None),
+    ]
+    return Verification(reasons, table, divergences, z_limit, draws, list(filter(None, notes)))
+
+
+def _against_draws(names: Names, tree: Any) -> pd.DataFrame:
+    posterior, draws = names.posterior, names.from_tree(tree)
+    mixing, index = posterior.mu_posterior, names.index
+    if mixing and draws.mu is None:
+        raise ValueError("This model has a prior on μ, but the draws lack the variable 'mu'.")
+
+    def uniforms(span: slice) -> Floats:
+        # Given each draw's own μ, its tables have a Dirichlet posterior.
+        parts = parts_given(posterior, None if draws.mu is None else draws.mu[span])
+        given = ({name: x[span] for name, x in part.items()} for part in draws.parts)
+        return names.flat([part.uniforms(x) for part, x in zip(parts, given, strict=True)])
+
+    values, (mean, sd) = names.natural(draws.parts), moments(names)
+    u = np.concatenate(list(in_threads(uniforms, chunks(len(values), 250))))
+    if mixing:
+        values, u = np.c_[values, draws.mu], np.c_[u, mixing.cdf(draws.mu)]
+        mean, sd = np.r_[mean, mixing.mean()], np.r_[sd, mixing.std()]
+        index = index.append(
+            pd.MultiIndex.from_tuples([("(all)", "mu", "", "")], names=index.names)
+        )
+    by_chain = [
+        np.ascontiguousarray(x.T).reshape(len(index), tree["posterior"].sizes["chain"], -1)
+        for x in (values, u)
+    ]
+    return pd.DataFrame(_diagnostics(*by_chain, mean, sd), index)
+
+
+def _diagnostics(values: Floats, u: Floats, mean: Floats, sd: Floats) -> dict[str, Floats]:
+    from arviz_stats.base import array_stats
+
+    spread = (u - 0.5) ** 2
+    with np.errstate(all="ignore"):
+        ess_location, ess_spread = (array_stats.ess(x, method="mean") for x in (u, spread))
+        sampled, sampled_sd = values.mean(axis=(1, 2)), values.std(axis=(1, 2), ddof=1)
+        # The exact sd serves where a rare large value makes the sampled one unreliable.
+        mcse = np.where(np.isfinite(sd), sd, np.nan) / np.sqrt(ess_location)
+        return {
+            "mean": mean,
+            "mean_sampled": sampled,
+            "sd": sd,
+            "sd_sampled": sampled_sd,
+            "mcse": mcse,
+            "gap": (sampled - mean) / mcse,
+            "z_location": (u.mean(axis=(1, 2)) - 1 / 2) * np.sqrt(12 * ess_location),
+            "z_spread": (spread.mean(axis=(1, 2)) - 1 / 12) * np.sqrt(180 * ess_spread),
+            # Correct u is uniform already, so it needs no ranks; its spread is the folded form.
+            "r_hat": np.maximum(*(array_stats.rhat(x, method="split") for x in (u, spread))),
+            "ess_bulk": ess_location,
+            "ess_spread": ess_spread,
+            "ess_tail": array_stats.ess(u, method="tail", prob=(0.05, 0.95)),
+        }
+
+
+def _faults_of_draws(table: pd.DataFrame, z_limit: float, divergences: int) -> Iterator[str]:
+    """Every comparison is written so that NaN fails it."""
+    if divergences:
+        yield f"The sampler had {counted(divergences, 'divergence')}."
+    r_hat, ess = table["r_hat"], np.minimum(table["ess_bulk"], table["ess_spread"])
+    yield from _reason(
+        table,
+        ~(r_hat < MOST_R_HAT),
+        f"chains that disagree (R-hat ≥ {MOST_R_HAT}, or one chain only)",
+        r_hat,
+    )
+    yield from _reason(
+        table, ~(ess >= LEAST_ESS), f"too few effective draws (ESS < {LEAST_ESS})", -ess
+    )
+    for aspect in ("location", "spread"):
+        z = table[f"z_{aspect}"].abs()
+        yield from _reason(
+            table,
+            ~(z <= z_limit),
+            f"draws whose {aspect} is not the exact one (|z| > {z_limit:.2f})",
+            z,
+        )
+
+
+def _reason(table: pd.DataFrame, failed: Any, what: str, badness: Any = None) -> list[str]:
+    if not np.any(failed):
+        return []
+    worst = int(np.argmax(np.asarray(failed if badness is None else badness)))
+    name = ", ".join(str(part) for part in table.index[worst] if part != "")
+    figure = "" if badness is None else f" ({abs(badness.iloc[worst]):.4g})"
+    return [
+        f"{np.sum(failed):,} of {counted(len(table), 'parameter')} had {what}, worst of all [{name}]{figure}."
+    ]
+
+
+def _uncompared(notes: pd.Series) -> str:
+    found = notes[notes != ""].str.split("; ").explode().value_counts()
+    listed = ", ".join(f"{mark} ({count:,})" for mark, count in found.items())
+    return f"Marked and not compared: {listed}." if listed else ""
