@@ -1,0 +1,101 @@
+"""Zaffalon's naive credal classifier."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from bayesppl.arrays import Flags, Floats, Ints
+from bayesppl.classifier import NaiveBayes
+from bayesppl.data.table import row_labels
+from bayesppl.families import Estimate
+from bayesppl.families.base import require_number
+from bayesppl.model.posterior import Posterior
+from bayesppl.model.schema import Rows
+from bayesppl.model.scoring import by_chunk
+
+
+def credal_classes(model: NaiveBayes, X: Any, s: float = 1.0) -> pd.Series:
+    """For each row, the set of classes that no other beats under every prior of total weight s.
+
+    The priors are all the joint pseudo-counts s·t(class, level), which take the place of ``alpha``,
+    ``mu`` and ``class_alpha``. Categorical and binned columns enter through their counts. Every
+    other column enters as a fixed factor, its predictive density under the model's own prior, and
+    so do class shares that the model fixes.
+    """
+    require_number("s", np.nan if s is None else s, inclusive=False)
+    posterior = model.posterior
+    if posterior.settings.attribute_weights is not None:
+        raise ValueError(
+            "Credal classes are those of the untempered model: set attribute_weights=None."
+        )
+    rows = posterior.encode(X)
+    outputs = len(model.classes_) * len(posterior.term_names)
+    survives = by_chunk(lambda part: _undominated(Counts.of(posterior, part), s).T, rows, outputs)
+    sets = [set(model.classes_[row].tolist()) for row in survives]
+    return pd.Series(sets, row_labels(X, rows.count), object, name="classes")
+
+
+class Counts(NamedTuple):
+    """By row and class: the log of the fixed factors, then by column the rows that have the query's
+    level and those that have any. The class shares are a column whose total cancels."""
+
+    fixed: Floats
+    level: Floats
+    total: Floats
+    classes: Floats | None
+
+    @classmethod
+    def of(cls, posterior: Posterior, rows: Rows) -> "Counts":
+        shape = (rows.count, len(posterior.class_counts))
+        fixed, counted = np.zeros(shape), [np.empty((2, *shape, 0))]
+        for block, values, powers in zip(
+            posterior.blocks, rows.values, posterior.powers, strict=True
+        ):
+            if (counts := block.level_counts(values)) is None:
+                fixed += block.scorer(Estimate("predictive"))(values, powers).T
+            else:
+                counted.append(counts)
+        level, total = np.concatenate(counted, axis=-1)
+        if posterior.fixed_shares is None:
+            return cls(fixed, level, total, posterior.class_counts)
+        return cls(fixed + posterior.log_shares(posterior.settings.how), level, total, None)
+
+
+def log_infimum(counts: Counts, s: float, row: Ints, a: Ints, b: Ints) -> Floats:
+    """The log of the least p(a | row) / p(b | row) over the priors, for each triple.
+
+    With x the pseudo-count of b, that log is convex in x, so its slope is bisected.
+    """
+    # Each factor is (count + sign · x) to the power ±1. NaN marks a column that is left out.
+    above = [(counts.total[row, b], 1)]
+    below = [(counts.total[row, a] + s, -1), (counts.level[row, b], 1)]
+    if counts.classes is not None:
+        above.append((counts.classes[a, None] + s, -1))
+        below.append((counts.classes[b, None], 1))
+    factors = [(*factor, 1) for factor in above] + [(*factor, -1) for factor in below]
+    x, step = np.full((len(row), 1), s / 2), s / 4
+    with np.errstate(divide="ignore", invalid="ignore"):
+        for _ in range(40):
+            slope = sum(
+                np.nansum(power * sign / (n + sign * x), axis=1) for n, sign, power in factors
+            )
+            x, step = x - step * np.sign(slope)[:, None], step / 2
+        moving = sum(power * np.nansum(np.log(n + sign * x), axis=1) for n, sign, power in factors)
+        own = np.nansum(np.log(counts.level[row, a]), axis=1)
+        return moving + own + counts.fixed[row, a] - counts.fixed[row, b]
+
+
+def _undominated(counts: Counts, s: float) -> Flags:
+    # Trying the likeliest classes first leaves few pairs for the rest.
+    smoothed = np.nansum(np.log((counts.level + 1e-3) / (counts.total + 1)), axis=-1)
+    guess = counts.fixed + smoothed + (0 if counts.classes is None else np.log1p(counts.classes))
+    survives = np.ones(guess.shape, np.bool_)
+    for challenger in np.argsort(-guess, axis=1).T:
+        row, b = survives.nonzero()
+        a = challenger[row]
+        # Dominance is transitive, so a class already beaten can beat no survivor.
+        row, a, b = (x[(a != b) & survives[row, a]] for x in (row, a, b))
+        if len(row):
+            survives[row, b] = ~(log_infimum(counts, s, row, a, b) > 1e-9)
+    return survives
