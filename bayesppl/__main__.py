@@ -1,0 +1,3 @@
+from bayesppl.cli import main
+
+raise SystemExit(main())

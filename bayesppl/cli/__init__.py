@@ -1,0 +1,33 @@
+"""The command line. Results go to standard output; notes, progress and errors to standard error."""
+
+import os
+import sys
+import warnings
+from collections.abc import Sequence
+from importlib import import_module
+from typing import Any
+
+from bayesppl.cli.arguments import parse
+
+
+def tell(message: Any, *_: Any) -> None:
+    print(message, file=sys.stderr)
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    arguments = parse(argv)
+    try:
+        with warnings.catch_warnings():
+            warnings.showwarning = tell
+            # Each command imports only what it needs, and --help imports nothing.
+            module = "studying" if arguments.command in ("study", "evaluate") else "streaming"
+            return getattr(import_module(f"bayesppl.cli.{module}"), arguments.command)(arguments)
+    except BrokenPipeError:  # As in `bayesppl predict ... | head`.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 0
+    except (ValueError, OSError) as error:
+        cause = f"{error.filename}: {error.strerror}" if getattr(error, "filename", None) else error  # type: ignore[union-attr]
+        tell("bayesppl: " + " ".join(str(cause).split("\n")))
+        return 2
+    except KeyboardInterrupt:
+        return 130

@@ -1,0 +1,138 @@
+"""The commands that stream a file in bounded memory: fit and predict.
+
+They work on the posterior itself, since importing scikit-learn would take longer than most files.
+"""
+
+import csv
+import os
+from argparse import Namespace
+from collections.abc import Iterator
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from bayesppl.cli import tell
+from bayesppl.cli.inputs import (
+    check_output,
+    column_types,
+    labelled,
+    model_params,
+    read_labelled,
+    read_options,
+    unlabelled_note,
+)
+from bayesppl.data.files import ReadOptions, fold_table, read_queries, write_table
+from bayesppl.data.table import positions_of
+from bayesppl.display import counted, progress
+from bayesppl.model import fitting, scoring, storage
+from bayesppl.model.draws import exact_draws, intervals, require_prob
+from bayesppl.model.merging import merged
+from bayesppl.model.posterior import Posterior
+from bayesppl.model.settings import Settings
+
+
+def fit(arguments: Namespace) -> int:
+    settings = Settings(**model_params(arguments))
+    check_output(arguments.output, arguments.file)
+    if (
+        arguments.family in ("auto", "binned") or settings.learns_powers
+    ):  # These choose from all the rows.
+        posterior = fitting.fit(
+            settings, fitting.Training.of(*read_labelled(arguments.file, arguments))
+        )[0]
+    else:
+        posterior = _fit_chunks(settings, arguments)
+    storage.save(posterior.checked(), arguments.output)
+    numeric = int(posterior.schema.numeric.sum())
+    print(
+        f"Fitted {counted(posterior.class_counts.sum(), 'row')} in {counted(len(posterior.classes), 'class')}, "
+        f"with {numeric:,} numeric and {len(posterior.schema.names) - numeric:,} categorical columns. "
+        f"Wrote {arguments.output}."
+    )
+    return 0
+
+
+def _fit_chunks(settings: Settings, arguments: Namespace) -> Posterior:
+    def step(so_far: Posterior | None, chunk: pd.DataFrame) -> Posterior | None:
+        bar.update(len(chunk))
+        X, y = labelled(chunk, chunk.attrs["target"])
+        if not len(X):
+            return so_far
+        part = fitting.fit(settings, fitting.Training.of(X, y))[0]
+        return merged([so_far, part]) if so_far else part
+
+    bar: Any = progress(None, "Rows read")
+    with bar:
+        posterior, target, rows, notes = fold_table(
+            arguments.file, ReadOptions(**read_options(arguments)), lambda: None, step
+        )
+    if posterior is None:
+        raise ValueError(f"No row has a class in {target!r}.")
+    for note in notes + unlabelled_note(rows - int(posterior.class_counts.sum()), target):
+        tell(note)
+    return posterior
+
+
+def predict(arguments: Namespace) -> int:
+    check_output(arguments.output, arguments.model, *arguments.query)
+    posterior = storage.load(arguments.model)
+    posterior = posterior.with_settings(
+        posterior.settings.changed(**model_params(arguments))
+    ).checked()
+    draws = None
+    if arguments.intervals is not None:
+        require_prob(arguments.intervals)
+        draws = exact_draws(posterior, 1000, arguments.seed)
+
+    def predicted(chunk: pd.DataFrame) -> pd.DataFrame:
+        rows = posterior.encode(chunk)
+        by_kind = {"p": posterior.answer(scoring.proba, rows)}
+        if draws is not None:
+            by_kind["lower"], by_kind["upper"] = intervals(
+                posterior, draws, rows, arguments.intervals
+            )
+        columns = {
+            f"{kind}({label})": x[:, k]
+            for kind, x in by_kind.items()
+            for k, label in enumerate(posterior.classes)
+        }
+        best = pd.Categorical.from_codes(np.argmax(by_kind["p"], axis=1), posterior.schema.classes)
+        return pd.DataFrame({"class": best} | columns)
+
+    write_table(
+        map(predicted, progress(_queries(posterior, arguments), "Chunks predicted")),
+        arguments.output,
+    )
+    return 0
+
+
+def _queries(posterior: Posterior, arguments: Namespace) -> Iterator[pd.DataFrame]:
+    types, words, options = column_types(posterior), arguments.query, read_options(arguments)
+    if len(words) == 1 and (os.path.exists(words[0]) or "=" not in words[0]):
+        yield from read_queries(words[0], types, ReadOptions(**options), note=tell)
+        return
+    # Going through a file gives a typed row the same reading, decimal commas included.
+    with TemporaryDirectory() as folder:
+        path, cells = Path(folder, "query.csv"), _cells(words, [str(name) for name in types])
+        with path.open("w", encoding="utf-8", newline="") as file:
+            csv.writer(file, delimiter=";").writerows([cells, cells.values()])
+        options |= {"separator": ";", "encoding": "utf-8", "header": True, "skip": 0}
+        yield from read_queries(path, types, ReadOptions(**options))
+
+
+def _cells(words: list[str], names: list[str]) -> dict[str, str]:
+    cells = dict.fromkeys(names, "?")
+    for word in words:
+        if "=" not in word:
+            raise ValueError(f"Give one file, or only COLUMN=VALUE pairs; {word!r} is neither.")
+        # A name may itself hold "=".
+        name = max(
+            (name for name in names if word.startswith(f"{name}=")),
+            key=len,
+            default=word.split("=")[0],
+        )
+        cells[names[positions_of([name], names)[0]]] = word[len(name) + 1 :] or "?"
+    return cells

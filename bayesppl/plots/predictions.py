@@ -1,0 +1,98 @@
+"""Single predictions."""
+
+from typing import Any
+
+import numpy as np
+from matplotlib.figure import Figure
+
+from bayesppl.arrays import Seed
+from bayesppl.classifier import NaiveBayes
+from bayesppl.data.table import as_query, row_labels
+from bayesppl.plots.style import BLUE, GREY, RED, label_rows, legend, panels, short, styled
+
+
+@styled
+def explanation(model: NaiveBayes, X: Any, row: int = 0, most: int = 15) -> Figure:
+    """How each column moves one row's odds of its likeliest class against the runner-up.
+
+    The ``most`` influential terms get a bar each, and the rest share one.
+    """
+    if len(model.classes_) < 2:
+        raise ValueError("The model has one class, so there is nothing to explain.")
+    schema = model.posterior.schema
+    query = as_query(X, schema.names, schema.named, rename=True).take(np.array([row]))
+    terms, proba = model.explain(query.data), model.predict_proba(query.data)[0]
+    first, second = np.argsort(-model.predict_log_proba(query.data)[0], kind="stable")[:2]
+    odds = (terms.iloc[first] - terms.iloc[second]).fillna(0)
+    odds = odds.iloc[np.argsort(-odds.abs().to_numpy(), kind="stable")]
+    cells = dict(zip(schema.names, query.data.iloc[0], strict=True)) if query.is_frame else {}
+    labels = [_with_value(name, cells) for name in odds.index[:most]]
+    values = odds.to_numpy()[:most]
+    if len(odds) > most:
+        labels, values = (
+            [*labels, f"{len(odds) - most:,} others"],
+            np.r_[values, odds.iloc[most:].sum()],
+        )
+    figure, (axes,) = panels(1, 1, 0.6 + 0.28 * len(values))
+    # A zero count rules a class out; its bar runs past all the others.
+    reach = 1.3 * np.abs(values[np.isfinite(values)]).max(initial=1)
+    bars = axes.barh(
+        np.arange(len(values)), values.clip(-reach, reach), color=np.where(values >= 0, BLUE, RED)
+    )
+    axes.bar_label(
+        bars, [f"{value:+.3g}".replace("inf", "∞") for value in values], padding=3, fontsize=9
+    )
+    axes.axvline(0, color=GREY, lw=0.8)
+    axes.use_sticky_edges = False
+    axes.margins(x=0.2)
+    label_rows(axes, labels)
+    axes.set_xlabel("term in the log odds")
+    keys = {k: axes.fill([], [], color=colour)[0] for k, colour in ((first, BLUE), (second, RED))}
+    legend(
+        figure,
+        {
+            f"for {short(model.classes_[k], 22)} (p = {proba[k]:.3g})": key
+            for k, key in keys.items()
+        },
+    )
+    return figure
+
+
+def _with_value(name: Any, cells: dict[Any, Any]) -> str:
+    if name not in cells:
+        return "class shares" if name == "(class)" else str(name)
+    value = f"{cells[name]:.4g}" if isinstance(cells[name], float) else cells[name]
+    return f"{short(name, 17)} = {short('missing' if value == 'nan' else value, 12)}"
+
+
+@styled
+def intervals(
+    model: NaiveBayes, X: Any, prob: float = 0.9, random_state: Seed = 0, most: int = 30
+) -> Figure:
+    """The probability of each of the first ``most`` rows' predicted class, with its interval."""
+    schema = model.posterior.schema
+    table = as_query(X, schema.names, schema.named)
+    shown = table.take(np.arange(min(most, table.rows))).data
+    proba, (lower, upper) = (
+        model.predict_proba(shown),
+        model.predict_interval(shown, prob, random_state),
+    )
+    rows, best = np.arange(len(proba)), proba.argmax(axis=1)
+    figure, (axes,) = panels(1, 1, 0.6 + 0.26 * len(rows))
+    bars = axes.hlines(rows, lower[rows, best], upper[rows, best], color=BLUE, alpha=0.45, lw=5)
+    (dots,) = axes.plot(proba[rows, best], rows, "o", color=BLUE)
+    names = row_labels(X, table.rows)[:most]
+    label_rows(
+        axes,
+        (
+            f"{short(n, 10)}: {short(c, 20)}"
+            for n, c in zip(names, model.classes_[best], strict=True)
+        ),
+    )
+    part = f" (first {most} of {table.rows:,})" * (table.rows > most)
+    axes.set(
+        xlim=(0, 1.02), xlabel="probability of the predicted class", ylabel=f"row: class{part}"
+    )
+    axes.grid(axis="x", color="#e6e6e6")
+    legend(figure, {model.estimate: dots, f"{prob:.0%} interval": bars})
+    return figure

@@ -1,0 +1,173 @@
+"""The main job: every question about one table, asked in turn."""
+
+import os
+import warnings
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict, dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from bayesppl.classifier import NaiveBayes
+from bayesppl.data.table import Table
+from bayesppl.display import Heading, Part, Printable, json_safe, stages
+from bayesppl.evaluation import Comparison, LearningCurve, compare, learning_curve
+from bayesppl.families import UnseenValueWarning
+from bayesppl.families.base import ESTIMATES
+from bayesppl.model.summary import describe_columns
+from bayesppl.ppl.verification import Verification
+from bayesppl.ppl.verification import verify as verify_model
+from bayesppl.report import prose
+from bayesppl.sensitivity import Sweep, relevance, sweep
+
+FOLDS = 10
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Study(Printable):
+    """What full Bayes says about a table that Laplace smoothing does not, and how much of it is prior.
+
+    ``answer`` says it in sentences. ``estimates`` compares the five estimates on held-out rows,
+    ``sweep`` moves the prior, ``tuned`` compares the model with one that chooses its families and
+    tempers its columns, ``curve`` shrinks the training set, and ``verification`` holds the closed
+    form against PyMC.
+    """
+
+    model: NaiveBayes
+    columns: pd.DataFrame
+    estimates: Comparison
+    sweep: Sweep | None
+    tuned: Comparison
+    curve: LearningCurve | None
+    verification: Verification | None
+    random_state: int
+    title: str = "a table"
+    # Sentences on how the table was read, and the Python that reads it.
+    notes: Sequence[str] = ()
+    loading: str = "X, y = ...  # the table studied"
+
+    @property
+    def answer(self) -> list[str]:
+        return list(prose.answer(self))
+
+    @property
+    def table(self) -> pd.DataFrame:
+        """The estimates side by side, with the rows on which each disagrees with full Bayes."""
+        results, blocks = self.estimates.results, self.model.posterior.blocks
+        how = self.model.posterior.settings.how
+        return pd.DataFrame(
+            {
+                name: {
+                    "error": result.error,
+                    "log_loss": result.log_loss,
+                    "impossible": result.impossible_rows,
+                    "disagree": int(np.sum(result.decisions != results["predictive"].decisions)),
+                    "floored": sum(block.floored(how._replace(name=name)) for block in blocks),
+                }
+                for name, result in results.items()
+            }
+        ).T.astype(dict.fromkeys(["impossible", "disagree", "floored"], int))
+
+    def parts(self) -> Iterator[Part]:
+        for section in prose.sections(self):
+            yield Heading(section.title)
+            yield from section.parts
+
+    def to_dict(self) -> dict[str, Any]:
+        """The findings as strict JSON data."""
+        findings = None if self.sweep is None else self.sweep.findings
+        steps = {name: asdict(self.estimates.pair(*pair)) for name, pair in prose.STEPS.items()}
+        return json_safe(
+            {
+                "answer": self.answer,
+                "model": repr(self.model),
+                "random_state": self.random_state,
+                "notes": list(self.notes),
+                "columns": self.columns,
+                "estimates": self.table.to_dict("index"),
+                "steps": steps,
+                "evaluation": self.estimates.results[self.model.estimate].to_dict(),
+                "sweep": self.sweep,
+                "sensitivity": findings and vars(findings) | {"matters": findings.matters},
+                "tuned": {
+                    "scores": self.tuned.scores,
+                    "difference": asdict(self.tuned.differences[0]),
+                },
+                "verification": self.verification and self.verification.to_dict(),
+            }
+        )
+
+    def save_html(self, path: str | os.PathLike[str]) -> None:
+        """Write one self-contained page: the answer, the evidence, and how to reproduce it."""
+        from bayesppl.report.page import write_page
+
+        write_page(self, path)
+
+
+def study(
+    X: Any, y: Any, model: NaiveBayes | None = None, *, verify: bool = True, random_state: int = 0
+) -> Study:
+    """Compare the estimates, sweep the prior and check the closed form against PyMC.
+
+    ``model`` sets the priors and families, by default ``NaiveBayes()``. Scores are by exact
+    leave-one-out, or by 10 folds for a model that would need a refit for each row.
+    ``verify=False`` skips PyMC, which takes most of the time.
+    """
+    model = (model or NaiveBayes()).with_params().fit(X, y)
+    posterior, rows = model.posterior, int(model.class_count_.sum())
+    is_proper = all(part.is_proper for part in posterior.parts)
+    refits = posterior.chosen_from_rows or model.mu_ is not None
+    folds = min(FOLDS, rows)
+    shared: dict[str, Any] = {"cv": folds if refits else "loo", "random_state": random_state}
+    by_estimate = {name: model.with_params(estimate=name) for name in ESTIMATES}
+    tuned = {"this model": model, "tuned": _tuned(model)}
+    pair = {name: by_estimate[name] for name in ("laplace", "predictive")}
+    with warnings.catch_warnings():
+        # The study picks its own folds, so a rare class is nothing for the user to mend.
+        warnings.filterwarnings("ignore", "Classes with fewer rows|Some classes are too rare")
+        warnings.simplefilter("ignore", UnseenValueWarning)
+        with stages(5) as stage:
+            stage("Comparing the estimates")
+            estimates = compare(by_estimate, X, y, **shared)
+            stage("Sweeping the prior")
+            path = _sweep(model, X, y, shared)
+            stage("Tuning a model in each fold")
+            against_tuned = compare(tuned, X, y, folds, random_state=random_state)
+            stage("Training on fewer rows")
+            curve = learning_curve(pair, X, y, random_state=random_state) if rows >= FOLDS else None
+            stage("Compiling the PyMC model, and sampling")
+            check = verify_model(model, random_state=random_state) if verify and is_proper else None
+    notes = X.attrs.get("notes", ()) if isinstance(X, pd.DataFrame) else ()
+    columns = _columns(model, is_proper)
+    return Study(model, columns, estimates, path, against_tuned, curve, check, random_state, notes=notes)
+
+
+def _tuned(model: NaiveBayes) -> NaiveBayes:
+    numeric = "auto" if model.numeric is None else model.numeric
+    return NaiveBayes(**model.get_params() | {"numeric": numeric, "attribute_weights": "loo"})
+
+
+def _sweep(model: NaiveBayes, X: Any, y: Any, shared: dict[str, Any]) -> Sweep | None:
+    """The path of the prior, with the most fragile rows followed along it."""
+    posterior = model.posterior
+    if not (posterior.uses_mu or hasattr(posterior.settings.numeric_family, "nu0")):
+        return None
+    # "ml" has no prior to move.
+    model = model.with_params(estimate="predictive") if model.estimate == "ml" else model
+    path = sweep(model, X, y, **shared)
+    if path.findings is None or not len(path.findings.fragile):
+        return path
+    fragile = path.findings.fragile.index[:3]
+    queries = Table(X).take(fragile.to_numpy()).data
+    path.follow(
+        queries.set_axis(fragile) if isinstance(queries, pd.DataFrame) else queries,
+        random_state=shared["random_state"],
+    )
+    return path
+
+
+def _columns(model: NaiveBayes, is_proper: bool) -> pd.DataFrame:
+    """How each column was read."""
+    table = describe_columns(model.posterior).iloc[1:][["family", "levels", "missing"]]
+    return table.assign(relevance=relevance(model).to_numpy()) if is_proper else table
