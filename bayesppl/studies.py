@@ -140,7 +140,9 @@ def study(
             check = verify_model(model, random_state=random_state) if verify and is_proper else None
     notes = X.attrs.get("notes", ()) if isinstance(X, pd.DataFrame) else ()
     columns = _columns(model, is_proper)
-    return Study(model, columns, estimates, path, against_tuned, curve, check, random_state, notes=notes)
+    return Study(
+        model, columns, estimates, path, against_tuned, curve, check, random_state, notes=notes
+    )
 
 
 def _tuned(model: NaiveBayes) -> NaiveBayes:

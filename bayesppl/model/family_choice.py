@@ -13,6 +13,10 @@ from bayesppl.model.statistics import Labelled
 from bayesppl.model.tempering import sample_of_rows
 
 BINS = (3, 5, 8, 16, 32, 64, 128)
+# One pseudo-count a bin would swamp a small class once there are many bins.
+BINNED_MU = 2.0
+# The best of many noisy scores flatters itself, so a family must beat the Normal by this many nats.
+HANDICAPS = {Normal: 0, LogNormal: 1, Poisson: 1, Binned: 2}
 
 
 def choose_families(
@@ -29,11 +33,16 @@ def choose_families(
         Normal(): anywhere,
         LogNormal(outside="missing"): ~(values <= 0).any(axis=0),
         Poisson(outside="missing"): ~((values < 0) | (values > np.floor(values))).any(axis=0),
-    } | {Binned(bins): anywhere for bins in BINS if bins == BINS[0] or bins < 2 * most_distinct}
+    } | {
+        Binned(bins, mu=BINNED_MU): anywhere
+        for bins in BINS
+        if bins == BINS[0] or bins < 2 * most_distinct
+    }
     scores = np.full((len(candidates), values.shape[1]), -np.inf)
     for row, (family, eligible) in zip(scores, candidates.items(), strict=True):
         if eligible.any():
             row[eligible] = _log_scores(*trial(family, np.flatnonzero(eligible)))
+            row -= HANDICAPS[type(family)]
     families = list(candidates)
     return [families[best] for best in (scores >= scores.max(axis=0) - 1e-6).argmax(axis=0)]
 

@@ -8,8 +8,11 @@ from bayesppl.model.leave_one_out import leave_one_out
 from bayesppl.model.posterior import Posterior
 from bayesppl.model.statistics import Labelled
 
-# Normal priors, as precisions: of each power about the shared one, and of that one about 1.
-SHRINKAGE, SHARED_SHRINKAGE = 4.0, 0.25
+# The penalty on a power's distance from the mean power is quadratic with this precision up to
+# about the knee, and linear beyond it, so that a few decisive columns can stand far out.
+SHRINKAGE, KNEE = 8.0, 0.25
+# The precision of the mean power about 1.
+SHARED_SHRINKAGE = 0.25
 # Past this many leave-one-out terms (rows × columns × classes), a sample of rows stands for all.
 MOST_TERMS = 30_000_000
 _FEWEST_ROWS = 2_000
@@ -42,12 +45,13 @@ def learn_powers(posterior: Posterior, data: Labelled, shared: bool) -> Floats:
         top = joint.max(axis=0)
         odds = np.exp(joint - top)
         total = odds.sum(axis=0)
-        centre = (SHRINKAGE * powers.sum() + SHARED_SHRINKAGE) / (
-            SHRINKAGE * len(powers) + SHARED_SHRINKAGE
-        )
+        centre = powers.mean()
         gaps = powers - centre
-        penalty = (SHRINKAGE * gaps @ gaps + SHARED_SHRINKAGE * (centre - 1) ** 2) / 2
-        gradient = slopes @ (odds * (weights / total)).ravel() + SHRINKAGE * gaps
+        root = np.sqrt(1 + (gaps / KNEE) ** 2)
+        pull = SHRINKAGE * gaps / root
+        penalty = SHRINKAGE * KNEE**2 * (root - 1).sum() + SHARED_SHRINKAGE * (centre - 1) ** 2 / 2
+        pull += SHARED_SHRINKAGE * (centre - 1) / len(powers) - pull.mean()
+        gradient = slopes @ (odds * (weights / total)).ravel() + pull
         return weights @ (top + np.log(total)) + penalty, gradient * scale
 
     options = {"ftol": 1e-11, "gtol": 1e-7, "maxcor": 30}

@@ -80,6 +80,7 @@ class CompactModel:
         import bayesppl.ppl.statements  # noqa: F401  (registers the built-in families)
 
         self.parts = posterior.parts
+        self.data: dict[str, Floats] = {}
         members: dict[Statement, list[int]] = {}
         for p, part in enumerate(self.parts):
             part.require_proper()
@@ -101,7 +102,8 @@ class CompactModel:
         ]
         # Not a constant, so that compiled code is reused; and only one, since each costs nutpie
         # half a second of compiling.
-        data = pytensor.shared(np.hstack(laid_out))
+        self.data[f"{name}_data"] = np.hstack(laid_out)
+        data = pytensor.shared(self.data[f"{name}_data"], f"{name}_data")
         given = SimpleNamespace(**{key: data[row] for row, key in enumerate(inputs[0])})
         free = [
             pm.Flat(f"{name}_free_{i}", shape=data.shape[1]) for i in range(statement.coordinates)

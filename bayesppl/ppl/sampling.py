@@ -1,6 +1,7 @@
 """NUTS on the compact form, returned under the explicit form's names."""
 
 import sys
+from collections import deque
 from typing import Any
 
 import numpy as np
@@ -10,9 +11,12 @@ from bayesppl.arrays import Seed
 from bayesppl.model.draws import Draws, check_draws
 from bayesppl.model.naming import Names
 from bayesppl.model.posterior import Posterior
+from bayesppl.model.storage import to_json
 from bayesppl.ppl.compact import CompactModel
 
 DEFAULTS = {"target_accept": 0.95, "tune": 400, "save_warmup": False}
+# Compiled models by their form, since other priors or rows change only the data.
+_RECENT: deque[tuple[Any, Any]] = deque(maxlen=8)
 
 
 def sample_nuts(
@@ -22,7 +26,17 @@ def sample_nuts(
     compact = CompactModel(posterior)
     kept = [variable.name for variable in compact.model.deterministics]
     kept += ["mu"] * bool(posterior.mu_posterior)
-    compiled = nutpie.compile_pymc_model(compact.model, var_names=kept)
+    prior_on_mu = posterior.mu_posterior and repr(to_json(posterior.settings.mu))
+    form = (
+        prior_on_mu,
+        [g.statement for g in compact.groups],
+        [x.shape for x in compact.data.values()],
+    )
+    compiled = next((compiled for known, compiled in list(_RECENT) if known == form), None)
+    if compiled is None:
+        compiled = nutpie.compile_pymc_model(compact.model, var_names=kept)
+        _RECENT.append((form, compiled))
+    compiled = compiled.with_data(**compact.data)
     seed = int(np.random.default_rng(random_state).integers(2**32))  # type: ignore[arg-type]
     options = DEFAULTS | {"progress_bar": sys.stderr.isatty()} | options
     raw = nutpie.sample(compiled, draws=draws, chains=chains, seed=seed, **options)

@@ -48,7 +48,7 @@ class Sticks(Statement, block=DirichletBlock):
         a, b, normaliser = given.a, given.a_after, 0
         if mu is not None:
             a, b = a + mu * given.base, b + mu * given.base_after
-            normaliser = pt.betaln(a, b)
+            normaliser = pt.special.betaln(a, b)
         logit, log_slope = stretched(free[0], a + given.n, b + given.n_after)
         log_taken, log_left = -pt.softplus(-logit), -pt.softplus(logit)
         return Density(

@@ -82,9 +82,7 @@ class Findings(Printable):
             )
         opening = "The prior matters here." if self.matters else "The prior matters little here."
         if self.low == self.high:
-            spread = (
-                f"No other {name} tried scores within one paired standard error of {rounded(self.best)}."
-            )
+            spread = f"No other {name} tried scores within one paired standard error of {rounded(self.best)}."
         else:
             spread = (
                 f"Every {name} from {rounded(self.low)} to {rounded(self.high)} scores within one paired standard "

@@ -1,0 +1,25 @@
+"""The example programs recover the parameters that they simulated from."""
+
+import arviz as az
+import numpy as np
+import pytest
+
+from models import half_normal_scale, partial_pooling, semi_supervised
+
+
+@pytest.mark.parametrize(
+    ("program", "worst_log_loss"),
+    # A guess from the class shares alone scores log 20, log 2 and 0.61.
+    [(partial_pooling, np.log(20) + 0.05), (half_normal_scale, 0.5), (semi_supervised, 0.15)],
+)
+def test_known_parameters_are_recovered(program, worst_log_loss):
+    draws, scored = program.main()
+    summary = az.summary(draws, round_to="none")
+    assert not draws.sample_stats["diverging"].any()
+    assert summary["r_hat"].max() < 1.02
+    assert summary["ess_bulk"].min() > 400
+    for name, truth in program.TRUTH.items():
+        mean, sd = (getattr(draws.posterior[name], f)(["chain", "draw"]) for f in ("mean", "std"))
+        assert (abs(mean - truth) < 4 * sd).all()
+        assert (sd < 0.5 * np.abs(truth).max()).all()
+    assert scored.log_loss < worst_log_loss
