@@ -112,7 +112,9 @@ class NaiveBayes(ClassifierMixin, BaseEstimator):
             if not X.rows or (sample_weight is not None and not np.any(sample_weight)):
                 return self
         added = self._posterior_of(X, y, sample_weight, classes)
-        return self._adopt(merged([earlier.with_settings(added.settings), added]))
+        if any(getattr(self, n) is not getattr(earlier.settings, n) for n in _PARAMETERS):
+            earlier = earlier.with_settings(added.settings)
+        return self._adopt(merged([earlier, added]))
 
     def with_params(self, **params: Any) -> Self:
         """A fitted copy on the same statistics, with no pass over the data.

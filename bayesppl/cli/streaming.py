@@ -66,12 +66,15 @@ def _fit_chunks(settings: Settings, arguments: Namespace) -> Posterior:
 
     bar: Any = progress(None, "Rows read")
     with bar:
-        posterior, target, rows, notes = fold_table(
+        folded = fold_table(
             arguments.file, ReadOptions(**read_options(arguments)), lambda: None, step
         )
+    posterior, target = folded.value, folded.target
     if posterior is None:
         raise ValueError(f"No row has a class in {target!r}.")
-    for note in notes + unlabelled_note(rows - int(posterior.class_counts.sum()), target):
+    for note in folded.notes + unlabelled_note(
+        folded.rows - int(posterior.class_counts.sum()), target
+    ):
         tell(note)
     return posterior
 

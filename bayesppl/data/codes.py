@@ -1,6 +1,7 @@
 """Columns of labels as integer codes."""
 
 from collections.abc import Callable, Sequence
+from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -24,16 +25,11 @@ def encode(part: pd.DataFrame | np.ndarray, numbering: Numbering) -> Ints:
     """
     rows, width = part.shape
     codes = np.empty((width, rows), np.int32)
-    seen = np.zeros((width, _SMALL + 1), np.bool_)
-    if isinstance(part, pd.DataFrame) and _is_one_number_type(set(part.dtypes)):
-        part = part.to_numpy()
-    if isinstance(part, pd.DataFrame):
+    if isinstance(part, pd.DataFrame) and not all(map(_is_plain_number, set(part.dtypes))):
         columns, is_small = [column.array for _, column in part.items()], [False] * width
     else:
-        array = part if part.dtype.kind != "f" or part.itemsize == 8 else part.astype(np.float64)
-        spans = chunks(rows, max(TILE, 2**20 // width))
-        list(in_threads(lambda s: _copy_small(array[s], s.start, codes, seen), spans))
-        columns, is_small = list(array.T), (~seen[:, _SMALL]).tolist()
+        columns, seen = _small_numbers(part, codes)
+        is_small = (~seen[:, _SMALL]).tolist()
 
     def encode_column(d: int) -> None:
         if is_small[d]:
@@ -54,34 +50,61 @@ def encode(part: pd.DataFrame | np.ndarray, numbering: Numbering) -> Ints:
     return codes.T
 
 
-def _is_one_number_type(dtypes: set[Any]) -> bool:
-    return len(dtypes) == 1 and all(isinstance(d, np.dtype) and d.kind in "iufb" for d in dtypes)
+def _is_plain_number(dtype: Any) -> bool:
+    return isinstance(dtype, np.dtype) and dtype.kind in "iufb"
+
+
+def _small_numbers(part: pd.DataFrame | np.ndarray, codes: Ints) -> tuple[list[Any], Flags]:
+    """Fill the codes in for small whole numbers. Return the columns, and which values each has."""
+    if isinstance(part, np.ndarray):
+        arrays, columns = [part], list(part.T)
+    else:
+        columns = [column.to_numpy() for _, column in part.items()]
+        arrays = [column[:, None] for column in columns]
+
+    def copy(rows: slice) -> Flags:
+        seen, start = np.zeros((len(codes), _SMALL + 2), np.bool_), 0
+        for array in arrays:
+            values, at = array[rows], slice(start, start := start + array.shape[1])
+            is_odd_float = values.dtype.kind == "f" and values.itemsize not in (4, 8)
+            _copy_small(
+                values.astype(float) if is_odd_float else values, rows.start, codes[at], seen[at]
+            )
+        return seen[:, 1:]
+
+    spans = chunks(max(1, len(part)), max(TILE, 2**20 // len(codes)))
+    return columns, reduce(np.logical_or, in_threads(copy, spans))
 
 
 def _factorize(column: Any) -> tuple[Ints, list[Any]]:
     if isinstance(column, pd.Categorical):
         raw, labels = column.codes, column.categories
     elif isinstance(column, np.ndarray):
-        raw, labels = pd.factorize(column)
+        raw, labels = pd.factorize(column, sort=column.dtype != object)
     else:
         raw, labels = column.factorize()
     if labels.dtype.kind == "f":  # A missing cell turns a column of integer codes into floats.
         return raw, [int(x) if x.is_integer() else x for x in labels.tolist()]
+    if labels.dtype != object:
+        return raw, labels.tolist()
     return raw, [x.item() if isinstance(x, np.generic) else x for x in labels.tolist()]
 
 
 @kernel
 def _copy_small(values: np.ndarray, first_row: int, out: Ints, out_seen: Flags) -> None:
+    """Copy small whole numbers, and mark which occur; any other value marks _SMALL."""
+    contiguous = np.empty(TILE)
     for start in range(0, values.shape[0], TILE):
         for d in range(values.shape[1]):
             column, codes = values[start : start + TILE, d], out[d, first_row + start :]
             for i in range(len(column)):
-                x = column[i]
-                code = np.uint8(x) if 0 <= x < _SMALL and np.uint8(x) == x else np.uint8(_SMALL)
-                codes[i] = code if x == x else -1
-                # Reading first keeps threads from fighting over the cache line.
-                if not out_seen[d, code] and x == x:
-                    out_seen[d, code] = True
+                contiguous[i] = column[i]
+            for i in range(len(column)):
+                x = contiguous[i]
+                code = np.int32(x if (x >= 0) & (x < _SMALL) else _SMALL)
+                codes[i] = (code if code == x else _SMALL) - (_SMALL + 1) * (x != x)
+            for i in range(len(column)):
+                out_seen[d, np.uint32(codes[i] + 1)] = True
 
 
 @kernel

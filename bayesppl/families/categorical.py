@@ -35,11 +35,14 @@ class CodedBlock(DirichletBlock):
 
     def gather(self, values: Ints, labels: Ints, weights: Floats, classes: int) -> Floats:
         counts = np.zeros((1, classes, self.width))
-        _count(values, self.offsets, labels, weights, counts[0])
+        if self.width:
+            _count(values, self.offsets, labels, weights, counts[0])
         return counts
 
     def scorer_given(self, parameters: Parameters) -> Scorer:
-        return partial(_score, self.offsets, np.ascontiguousarray(parameters["theta"].T))
+        table = np.zeros((self.width + 1, len(parameters["theta"])))
+        table[:-1] = parameters["theta"].T
+        return partial(_score, self.offsets, table)
 
     def level_counts(self, values: Ints) -> Floats:
         counts = np.hstack([self.counts, np.zeros((len(self.counts), 1))])
@@ -58,8 +61,6 @@ class CodedBlock(DirichletBlock):
         return replace(self, levels=levels)
 
     def cells_of(self, other: Self) -> tuple[Any, Any]:
-        if np.array_equal(self.positions, other.positions) and self.levels == other.levels:
-            return slice(None), slice(None)
         cells_here, cells_there = [np.empty(0, np.intp)], [np.empty(0, np.intp)]
         for here, there in self._shared_columns(other):
             found = LabelIndex(self.table_levels(here)).find(other.table_levels(there))
@@ -124,8 +125,8 @@ class CategoricalBlock(CodedBlock, family=Categorical):
         )
 
 
-def _score(offsets: Ints, log_theta: Floats, codes: Ints, powers: Floats | None) -> Floats:
-    return run_scoring(_look_up, codes, powers, log_theta.shape[1], offsets, log_theta)
+def _score(offsets: Ints, table: Floats, codes: Ints, powers: Floats | None) -> Floats:
+    return run_scoring(_look_up, codes, powers, table.shape[1], offsets, table)
 
 
 @kernel
@@ -133,26 +134,37 @@ def _count(codes: Ints, offsets: Ints, labels: Ints, weights: Floats, out: Float
     for d in range(codes.shape[1]):
         first = offsets[d]
         for i in range(codes.shape[0]):
-            if codes[i, d] >= 0:
-                out[np.uint32(labels[i]), np.uint64(first + codes[i, d])] += weights[i]
+            # A missing cell adds 0 to the first cell: a branch would be mispredicted.
+            cell, is_present = first + codes[i, d], codes[i, d] >= 0
+            out[np.uint32(labels[i]), np.uint64(cell * is_present)] += weights[i] * is_present
 
 
 @kernel
-def _look_up(codes: Ints, powers: Floats, offsets: Ints, log_theta: Floats, out: Floats) -> None:
-    classes, columns = log_theta.shape[1], codes.shape[1]
-    tile = max(4, min(TILE, 4096 // classes))
-    sums = np.zeros((tile, classes))
+def _look_up(codes: Ints, powers: Floats, offsets: Ints, table: Floats, out: Floats) -> None:
+    # Four columns a pass spare three trips through the sums. The table's last row is zeros, and
+    # stands for a missing cell, a power of 0, and the columns that a pass lacks.
+    classes, columns, blank = table.shape[1], codes.shape[1], len(table) - 1
+    tile, group = max(4, min(TILE, 4096 // classes)), 4 if len(out) == 1 else 1
+    sums, cells, power = np.empty((tile, classes)), np.empty((4, tile), np.uint32), np.empty(4)
     for start in range(0, codes.shape[0], tile):
         size = min(tile, codes.shape[0] - start)
-        for d in range(columns):
-            column, first, power = codes[start:, d], offsets[d], powers[d]
-            for i in range(size if power > 0 else 0):
-                if column[i] >= 0:
-                    cell = np.uint64(first + column[i])
-                    for k in range(classes):
-                        sums[i, k] += power * log_theta[cell, k]
-            if len(out) > 1 or d == columns - 1:
+        for first in range(0, columns, group):
+            for j in range(4):
+                d = min(first + j, columns - 1)
+                power[j] = powers[d] if j < group and first + j < columns else 0.0
+                column, offset, counts = codes[start:, d], offsets[d], power[j] > 0
+                for i in range(size):
+                    cells[j, i] = offset + column[i] if counts & (column[i] >= 0) else blank
+            p0, p1, p2, p3, fresh = power[0], power[1], power[2], power[3], first == 0 or group == 1
+            for i in range(size):
+                a, b, c, e = cells[0, i], cells[1, i], cells[2, i], cells[3, i]
                 for k in range(classes):
-                    total = out[d % len(out), k, start:]
+                    terms = (
+                        p0 * table[a, k] + p1 * table[b, k] + p2 * table[c, k] + p3 * table[e, k]
+                    )
+                    sums[i, k] = terms if fresh else sums[i, k] + terms
+            if group == 1 or first + group >= columns:
+                for k in range(classes):
+                    total = out[first % len(out), k, start:]
                     for i in range(size):
-                        total[i], sums[i, k] = sums[i, k], 0.0
+                        total[i] = sums[i, k]

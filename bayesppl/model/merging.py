@@ -26,7 +26,7 @@ def require_additive(posterior: Posterior) -> None:
 
 
 def merged(parts: Sequence[Posterior]) -> Posterior:
-    """The posterior of all the parts' rows, under the first one's settings.
+    """The posterior of all the parts' rows, which must have the same settings.
 
     Columns are aligned by name, and levels and classes by label.
     """
@@ -44,7 +44,7 @@ def merged(parts: Sequence[Posterior]) -> Posterior:
         (block, at) for part, at in zip(parts, places, strict=True) for block in part.gathered
     ]
     blocks = list(schema.empty_blocks(parts[0].settings))
-    _require_same_families(blocks, [block for block, _ in sources])
+    _require_same_families(schema, blocks, [block for block, _ in sources])
     return Posterior(
         parts[0].settings, schema, class_counts, [_sum(b, sources, len(classes)) for b in blocks]
     )
@@ -56,9 +56,14 @@ def _sum(block: Block, sources: list[tuple[Block, Ints]], classes: int) -> Block
     check_size([block], classes)
 
     def aligned(source: Block, at: Ints) -> np.ndarray:
+        is_same = source.levels == block.levels and np.array_equal(
+            source.positions, block.positions
+        )
+        if is_same and len(at) == classes:
+            return source.statistics
         here, there = block.cells_of(source)
         statistics = np.zeros((len(source.statistics), classes, block.width))
-        statistics[:, at[:, None], np.arange(block.width)[here]] = source.statistics[..., there]
+        statistics[:, at[:, None], here] = source.statistics[..., there]
         return statistics
 
     return block.holding(reduce(block.add, (aligned(*source) for source in sources)))
@@ -88,25 +93,23 @@ def _all_classes(parts: Sequence[Posterior]) -> Any:
 def _numeric_flags(parts: Sequence[Posterior]) -> Flags:
     """A column with no value has no type of its own, so the first part with a value decides."""
     numeric = parts[0].schema.numeric.copy()
-    for part in reversed(parts):
+    differs = any((part.schema.numeric != numeric).any() for part in parts)
+    for part in reversed(parts) if differs else ():
         for block in part.gathered:
             filled = block.positions[~block.empty_columns()]
             numeric[filled] = part.schema.numeric[filled]
     return numeric
 
 
-def _require_same_families(blocks: list[Block], sources: list[Block]) -> None:
+def _require_same_families(schema: Schema, blocks: list[Block], sources: list[Block]) -> None:
+    kinds = np.empty(len(schema.names), object)
+    for block in blocks:
+        kinds[block.positions] = type(block)
     for source in sources:
-        same = next((block for block in blocks if type(block) is type(source)), None)
-        kept = np.isin(source.positions, same.positions if same else []) | source.empty_columns()
-        for d in np.flatnonzero(kept & (source.families[0].structural != ())):
-            if same and source.positions[d] in same.positions:
-                target = same.families[int(np.searchsorted(same.positions, source.positions[d]))]
-                kept[d] = target.structure == source.families[d].structure
-        if not kept.all():
-            name = source.names[int(kept.argmin())]
-            raise ValueError(
-                f"Column {name!r} is of one family in some rows and of another in the rest, as "
-                "when it holds numbers here and text there. Give it one type, or declare it with "
-                "columns=."
-            )
+        if (differs := np.not_equal(kinds[source.positions], type(source))).any():
+            for d in np.flatnonzero(differs & ~source.empty_columns()):
+                raise ValueError(
+                    f"Column {source.names[d]!r} is of one family in some rows and of another in "
+                    "the rest, as when it holds numbers here and text there. Give it one type, or "
+                    "declare it with columns=."
+                )

@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 from scipy.special import logsumexp
 
-from bayesppl.arrays import Floats
-from bayesppl.compiled import chunks, in_threads
+from bayesppl.arrays import Floats, Ints
+from bayesppl.compiled import chunks, in_threads, kernel
 from bayesppl.families.base import Scorer
 from bayesppl.model.schema import Rows
 
@@ -106,7 +106,17 @@ def log_proba(joint_at: JointAt, rows: Rows) -> Floats:
 
 
 def best_class(joint_at: JointAt, rows: Rows) -> np.ndarray:
-    return log_odds(joint_at, rows).argmax(axis=0)
+    odds, best = log_odds(joint_at, rows), np.zeros(rows.count, np.int32)
+    _first_zeros(odds, best)
+    return best
+
+
+@kernel
+def _first_zeros(odds: Floats, out: Ints) -> None:
+    # NumPy's argmax along the first axis would take longer than the scores.
+    for k in range(len(odds) - 1, -1, -1):
+        for i in range(len(out)):
+            out[i] = k if odds[k, i] == 0 else out[i]
 
 
 def averaged(joint: Joint, classes: int) -> JointAt:

@@ -95,8 +95,8 @@ def to_json(value: Any) -> Any:
     match value:
         case None | str() | int() | float():
             return value
-        case list():
-            return list(map(to_json, value))
+        case list():  # A long list of levels needs no visit to each.
+            return value if {str, int}.issuperset(map(type, value)) else list(map(to_json, value))
         case tuple() | range():
             return {"tuple": to_json(list(value))}
         case Mapping() | pd.Series():
@@ -124,7 +124,7 @@ def to_json(value: Any) -> Any:
 
 def _from_json(value: Any) -> Any:
     if isinstance(value, list):
-        return list(map(_from_json, value))
+        return value if {list, dict}.isdisjoint(map(type, value)) else list(map(_from_json, value))
     if not isinstance(value, dict):
         return value
     ((kind, content),) = value.items()
