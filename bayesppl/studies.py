@@ -20,6 +20,7 @@ from bayesppl.ppl.verification import Verification
 from bayesppl.ppl.verification import verify as verify_model
 from bayesppl.report import prose
 from bayesppl.sensitivity import Sweep, relevance, sweep
+from bayesppl.sensitivity.paths import swept_priors
 
 FOLDS = 10
 
@@ -29,7 +30,7 @@ class Study(Printable):
     """What full Bayes says about a table that Laplace smoothing does not, and how much of it is prior.
 
     ``answer`` says it in sentences. ``estimates`` compares the five estimates on held-out rows,
-    ``sweep`` moves the prior, ``tuned`` compares the model with one that chooses its families and
+    ``sweeps`` move the Dirichlet prior and the numeric one, ``tuned`` compares the model with one that chooses its families and
     tempers its columns, ``curve`` shrinks the training set, and ``verification`` holds the closed
     form against PyMC.
     """
@@ -37,7 +38,7 @@ class Study(Printable):
     model: NaiveBayes
     columns: pd.DataFrame
     estimates: Comparison
-    sweep: Sweep | None
+    sweeps: list[Sweep]
     tuned: Comparison
     curve: LearningCurve | None
     verification: Verification | None
@@ -76,7 +77,6 @@ class Study(Printable):
 
     def to_dict(self) -> dict[str, Any]:
         """The findings as strict JSON data."""
-        findings = None if self.sweep is None else self.sweep.findings
         steps = {name: asdict(self.estimates.pair(*pair)) for name, pair in prose.STEPS.items()}
         return json_safe(
             {
@@ -88,8 +88,11 @@ class Study(Printable):
                 "estimates": self.table.to_dict("index"),
                 "steps": steps,
                 "evaluation": self.estimates.results[self.model.estimate].to_dict(),
-                "sweep": self.sweep,
-                "sensitivity": findings and vars(findings) | {"matters": findings.matters},
+                "sensitivity": [
+                    vars(path.findings) | {"matters": path.findings.matters, "path": path}
+                    for path in self.sweeps
+                    if path.findings
+                ],
                 "tuned": {
                     "scores": self.tuned.scores,
                     "difference": asdict(self.tuned.differences[0]),
@@ -131,7 +134,7 @@ def study(
             stage("Comparing the estimates")
             estimates = compare(by_estimate, X, y, **shared)
             stage("Sweeping the prior")
-            path = _sweep(model, X, y, shared)
+            sweeps = list(_sweeps(model, X, y, shared))
             stage("Tuning a model in each fold")
             against_tuned = compare(tuned, X, y, folds, random_state=random_state)
             stage("Training on fewer rows")
@@ -141,7 +144,7 @@ def study(
     notes = X.attrs.get("notes", ()) if isinstance(X, pd.DataFrame) else ()
     columns = _columns(model, is_proper)
     return Study(
-        model, columns, estimates, path, against_tuned, curve, check, random_state, notes=notes
+        model, columns, estimates, sweeps, against_tuned, curve, check, random_state, notes=notes
     )
 
 
@@ -150,23 +153,16 @@ def _tuned(model: NaiveBayes) -> NaiveBayes:
     return NaiveBayes(**model.get_params() | {"numeric": numeric, "attribute_weights": "loo"})
 
 
-def _sweep(model: NaiveBayes, X: Any, y: Any, shared: dict[str, Any]) -> Sweep | None:
-    """The path of the prior, with the most fragile rows followed along it."""
-    posterior = model.posterior
-    if not (posterior.uses_mu or hasattr(posterior.settings.numeric_family, "nu0")):
-        return None
-    # "ml" has no prior to move.
-    model = model.with_params(estimate="predictive") if model.estimate == "ml" else model
-    path = sweep(model, X, y, **shared)
-    if path.findings is None or not len(path.findings.fragile):
-        return path
-    fragile = path.findings.fragile.index[:3]
-    queries = Table(X).take(fragile.to_numpy()).data
-    path.follow(
-        queries.set_axis(fragile) if isinstance(queries, pd.DataFrame) else queries,
-        random_state=shared["random_state"],
-    )
-    return path
+def _sweeps(model: NaiveBayes, X: Any, y: Any, shared: dict[str, Any]) -> Iterator[Sweep]:
+    """A path for each kind of prior in use, with its most fragile rows followed along it."""
+    posterior, model = model.posterior, model.with_params(estimate="predictive")
+    for over in swept_priors(posterior):
+        path = sweep(model, X, y, over=over, **shared)
+        if path.findings and len(fragile := path.findings.fragile_positions[:3]):
+            queries = Table(X).take(fragile).data
+            queries = pd.DataFrame(queries, fragile) if isinstance(queries, np.ndarray) else queries
+            path.follow(queries, random_state=shared["random_state"])
+        yield path
 
 
 def _columns(model: NaiveBayes, is_proper: bool) -> pd.DataFrame:

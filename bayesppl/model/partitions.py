@@ -34,7 +34,7 @@ def fit_partitions(
         for part in zip(parts, labels, weights, strict=True)
     ]
     while len(tasks) > 1:
-        tasks = [dask.delayed(_merge_some)(*group) for group in batched(tasks, 8)]  # noqa: B911
+        tasks = [dask.delayed(_merge_some)(*group) for group in batched(tasks, 8)]
     if (posterior := tasks[0].compute()) is None:
         raise ValueError("X has no rows, or every sample weight is zero.")
     return posterior

@@ -1,6 +1,6 @@
 """A fitted model, laid out for reading."""
 
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 

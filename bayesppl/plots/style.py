@@ -33,8 +33,14 @@ _STYLE: Any = {
 def styled[**P](draw: Callable[P, Figure]) -> Callable[P, Figure]:
     @wraps(draw)
     def in_style(*args: P.args, **kwargs: P.kwargs) -> Figure:
-        with plt.rc_context(_STYLE):
+        # Not rc_context: that would also undo the interactive mode that Jupyter turns on at the
+        # first figure, and no later one would show.
+        before = {key: plt.rcParams[key] for key in _STYLE}
+        plt.rcParams.update(_STYLE)
+        try:
             return draw(*args, **kwargs)
+        finally:
+            plt.rcParams.update(before)
 
     return in_style
 

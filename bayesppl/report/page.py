@@ -34,9 +34,8 @@ _LIBRARIES = (
 def write_page(study: Any, path: str | os.PathLike[str]) -> None:
     template = Path(__file__).with_name("page.html").read_text("utf-8")
     figures: dict[str, list[tuple[str, str]]] = {}
-    with plt.ioff():
-        for key, caption, figure in _figures(study):
-            figures.setdefault(key, []).append((caption, _as_uri(figure)))
+    for key, caption, figure in _figures(study):
+        figures.setdefault(key, []).append((caption, _as_uri(figure)))
     page = jinja2.Template(template, autoescape=True).render(
         study=study,
         sections=[
@@ -72,14 +71,14 @@ def _figures(study: Any) -> Iterator[tuple[str, str, Figure]]:
         "Held-out predictions against actual classes.",
         plots.confusion(estimates.results[estimate]),
     )
-    if study.sweep is not None:
+    for path in study.sweeps:
         followed = " The last panel follows fragile rows under the model of all the rows." * (
-            study.sweep.queries is not None
+            path.queries is not None
         )
         yield (
-            "sweep",
+            path.findings.parameter,
             f"Evidence and held-out scores along the prior.{followed}",
-            plots.sweep(study.sweep),
+            plots.sweep(path),
         )
     yield (
         "tuned",

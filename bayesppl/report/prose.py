@@ -8,6 +8,7 @@ import pandas as pd
 
 from bayesppl.display import Part, counted, rounded, symbol
 from bayesppl.evaluation import Difference, compare
+from bayesppl.model.naming import TINY
 
 STEPS = {
     "the prior (laplace → plugin)": ("plugin", "laplace"),
@@ -24,8 +25,7 @@ class Section(NamedTuple):
 
 def answer(study: Any) -> Iterator[str]:
     yield _bayes_against_laplace(study)
-    if study.sweep is not None:
-        yield study.sweep.findings.verdict
+    yield from (path.findings.verdict for path in study.sweeps)
     check = study.verification
     if check is None:
         yield "The closed form was not checked against the sampler."
@@ -40,17 +40,22 @@ def _bayes_against_laplace(study: Any) -> str:
     prior, integration, loss = (estimates.pair(*pair) for pair in STEPS.values())
     laplace, bayes = (estimates.results[name] for name in ("laplace", "predictive"))
     error = compare({"laplace": laplace, "predictive": bayes}, metric="error").differences[0]
-    sentences = [_opening(loss, error)]
-    if np.isfinite(loss.difference):
+    # A few rows that are all but ruled out swamp the mean, and are no noise for a t-test to judge.
+    ruined, ruined_too = (
+        int(np.sum(r.terms("log_loss") > -np.log(TINY))) for r in (laplace, bayes)
+    )
+    is_ruined = np.isinf(loss.difference) or (ruined and not ruined_too)
+    sentences = [_opening(loss, error, 1 if is_ruined and ruined else _direction(loss))]
+    if np.isfinite(laplace.log_loss) and not is_ruined:
         sentences.append(
             f"Held-out log loss goes from {laplace.log_loss:.4g} to {bayes.log_loss:.4g}, a change of "
             f"{loss.difference:+.3g} (90% interval {loss.lower:+.3g} to {loss.upper:+.3g}), of which "
-            f"{prior.difference:+.3g} is the prior and {integration.difference + 0:+.3g} the integration."
+            f"{_signed(prior)} is the prior and {_signed(integration)} the integration."
         )
     else:
         sentences.append(
-            f"Laplace smoothing gives the true class probability 0 in "
-            f"{counted(laplace.impossible_rows, 'row')}, so its held-out log loss is infinite; with the "
+            f"Laplace smoothing gives the true class probability 0, to a float's precision, in "
+            f"{counted(ruined, 'row')}, so its held-out log loss is {f'{laplace.log_loss:.4g}'.replace('inf', 'infinite')}; with the "
             f"prior it is {estimates.results['plugin'].log_loss:.4g}, and with the integration too "
             f"{bayes.log_loss:.4g}."
         )
@@ -68,13 +73,17 @@ def _bayes_against_laplace(study: Any) -> str:
     return " ".join(sentences)
 
 
+def _signed(step: Difference) -> str:
+    return f"{step.difference:+.3g}" if step.difference else "none"
+
+
 def _direction(difference: Difference) -> int:
     """+1 where the whole interval is a gain, -1 where it is a loss, and otherwise 0."""
     return int(difference.upper < 0) - int(difference.lower > 0)
 
 
-def _opening(loss: Difference, error: Difference) -> str:
-    by_loss, by_error = _direction(loss), _direction(error)
+def _opening(loss: Difference, error: Difference, by_loss: int) -> str:
+    by_error = _direction(error)
     if by_loss * by_error < 0:
         better, worse = ("log loss", "error") if by_loss > 0 else ("error", "log loss")
         return (
@@ -134,14 +143,14 @@ def sections(study: Any) -> Iterator[Section]:
     parts = ["Held-out measures, with 90% intervals.", overall, *confusion, result.per_class]
     yield Section("measures", f"How well {model.estimate} classifies", parts)
 
-    if study.sweep is not None:
-        findings, marked = study.sweep.findings, study.sweep[study.sweep["mark"] != ""]
+    for path in study.sweeps:
+        findings, marked = path.findings, path[path["mark"] != ""]
         name = symbol(findings.parameter)
         table = marked.rename(columns={findings.parameter: name}).set_index(name).drop(columns="se")
         rename = table.rename(index=rounded)
         yield Section(
-            "sweep",
-            "Sensitivity to the prior",
+            findings.parameter,
+            f"Sensitivity to {name}",
             [*findings.parts(), "Points of note on the path:", rename],
         )
 

@@ -16,6 +16,7 @@ NOTABLE_SHARE = 0.02
 # A gain in log loss below this is too small to care about, however certain.
 NOTABLE_GAIN = 0.01
 FRAGILE_ROWS = 5
+_PRIORS = {"mu": "Dirichlet prior", "alpha": "Dirichlet prior", "numeric__nu0": "numeric prior"}
 
 
 class Scored(NamedTuple):
@@ -64,6 +65,7 @@ class Findings(Printable):
     gain: float
     gain_se: float
     fragile: pd.DataFrame
+    fragile_positions: Ints
 
     @property
     def beats_own(self) -> bool:
@@ -80,9 +82,9 @@ class Findings(Printable):
             return (
                 f"The held-out log loss is infinite at every {name}, so it cannot rank the priors."
             )
-        opening = "The prior matters here." if self.matters else "The prior matters little here."
+        opening = f"The {_PRIORS.get(self.parameter, 'prior')} matters{'' if self.matters else ' little'} here."
         if self.low == self.high:
-            spread = f"No other {name} tried scores within one paired standard error of {rounded(self.best)}."
+            spread = f"The best {name}, {rounded(self.best)}, leads every other tried by more than one paired standard error."
         else:
             spread = (
                 f"Every {name} from {rounded(self.low)} to {rounded(self.high)} scores within one paired standard "
@@ -90,7 +92,7 @@ class Findings(Printable):
                 f"{counted(self.rows, 'held-out prediction')} change{'s' * (self.changed == 1)}."
             )
         better = (
-            f" {name} = {rounded(self.best)} lowers the log loss by {rounded(self.gain)} ± {self.gain_se:.2g} "
+            f" Taking {name} = {rounded(self.best)} lowers the log loss by {rounded(self.gain)} ± {self.gain_se:.2g} "
             "from the model's own prior."
         )
         return f"{opening} {spread}{better * self.beats_own}"
@@ -113,7 +115,7 @@ class Findings(Printable):
                 * (not np.isnan(self.best_evidence))
             )
         if len(self.fragile):
-            yield f"The most fragile rows (counted from 0) change class nearest to the best {name}:"
+            yield f"The most fragile rows change class nearest to the best {name}:"
             yield self.fragile
         else:
             yield f"No held-out prediction changes for {name} from {rounded(self.ends[0])} to {rounded(self.ends[1])}."
@@ -126,6 +128,7 @@ def findings_of(
     scored: Sequence[Scored],
     own: Scored,
     optimum: float,
+    row_labels: pd.Index,
 ) -> Findings:
     order = np.argsort(table[name].to_numpy())
     table, scored = table.iloc[order], [scored[i] for i in order]
@@ -155,6 +158,7 @@ def findings_of(
         },
         pd.Index(splits.rows[flipping], name="row"),
     ).iloc[np.argsort(distance[nearest], kind="stable")]
+    fragile = by_row[~by_row.index.duplicated()].head(FRAGILE_ROWS)
     return Findings(
         parameter=name,
         best=values[best] if np.isfinite(losses[best]) else np.nan,
@@ -166,5 +170,6 @@ def findings_of(
         rows=splits.distinct_rows,
         gain=own.log_loss - scored[best].log_loss,
         gain_se=paired_error(splits, own, scored[best]),
-        fragile=by_row[~by_row.index.duplicated()].head(FRAGILE_ROWS),
+        fragile=fragile.set_axis(row_labels[fragile.index].rename("row")),
+        fragile_positions=fragile.index.to_numpy(),
     )

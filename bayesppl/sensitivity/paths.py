@@ -20,11 +20,17 @@ _STEPS_PER_DECADE = 4
 BEST_EVIDENCE = "best evidence"
 
 
-def default_parameter(posterior: Posterior) -> str:
-    """The Dirichlet prior as the model spells it or, with no such column, the Normal's weight."""
-    if not posterior.uses_mu and hasattr(posterior.settings.numeric_family, "nu0"):
-        return "numeric__nu0"
-    return "mu" if posterior.settings.alpha is None else "alpha"
+def swept_priors(posterior: Posterior) -> list[str]:
+    """The weights of the priors in use: the Dirichlet's, as the model spells it, and the Normal's."""
+    settings = posterior.settings
+    dirichlet = ["mu" if settings.alpha is None else "alpha"] * posterior.uses_mu
+    families = (
+        f for block in posterior.blocks if block.active.any() for f, _ in block.families.groups()
+    )
+    has_normal = hasattr(settings.numeric_family, "nu0") and any(
+        f is settings.numeric_family for f in families
+    )
+    return dirichlet + ["numeric__nu0"] * has_normal
 
 
 def at(posterior: Posterior, name: str, value: Any) -> Posterior:

@@ -79,7 +79,7 @@ def sweep(
     whole, optimum = held.posterior(), np.nan
     values = {name: _as_list(name, given) for name, given in grid.items()}
     if not values or (over is not None and over not in values):
-        over = over or paths.default_parameter(whole)
+        over = over or next(iter(paths.swept_priors(whole)), "class_alpha")
         path, optimum = paths.default_grid(whole, over)
         values[over] = path.tolist()
     settings = [dict(zip(values, chosen, strict=True)) for chosen in product(*values.values())]
@@ -107,7 +107,11 @@ def sweep(
     result["mark"] = _marks(result, list(values), whole, optimum)
     result.parameters, (name, *others) = list(values), values
     is_path = not others and result[name].dtype.kind in "iuf"
-    result.findings = findings_of(result, name, splits, scored, own, optimum) if is_path else None
+    result.findings = (
+        findings_of(result, name, splits, scored, own, optimum, row_labels(X, len(splits.codes)))
+        if is_path
+        else None
+    )
     result.queries, result.tipping, result._posteriors = None, None, posteriors
     if queries is not None:
         result.follow(queries, prob, random_state)
