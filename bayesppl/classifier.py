@@ -290,7 +290,7 @@ class NaiveBayes(ClassifierMixin, BaseEstimator):
         schema = posterior.schema
         self.classes_, self.class_count_ = schema.classes, posterior.class_counts
         self.n_features_in_ = len(schema.names)
-        vars(self).pop("feature_names_in_", None)
+        self.__dict__.pop("feature_names_in_", None)
         if schema.named and all(isinstance(name, str) for name in schema.names):
             self.feature_names_in_ = np.array(schema.names, object)
         return self

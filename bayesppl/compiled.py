@@ -15,7 +15,7 @@ from numba.extending import overload, register_jitable
 TILE = 512
 
 # Full fastmath would compile the tests for NaN away.
-_OPTIONS = {"error_model": "numpy", "fastmath": {"contract"}}
+_OPTIONS: dict[str, Any] = {"error_model": "numpy", "fastmath": {"contract"}}
 
 formula = register_jitable(forceinline=True, **_OPTIONS)
 """Marks a function that serves both NumPy arrays in Python and scalars in a kernel."""
@@ -37,7 +37,7 @@ def kernel(loop: Callable[..., Any]) -> Callable[..., Any]:
     def argument_type(name: str, value: Any) -> Any:
         if not isinstance(value, np.ndarray):
             return numba.typeof(value)
-        layout = "A" if name == names[0] and value.ndim > 1 else "C"
+        layout: Any = "A" if name == names[0] and value.ndim > 1 else "C"
         dtype = numba.from_dtype(value.dtype)
         return numba.types.Array(dtype, value.ndim, layout, readonly=not name.startswith("out"))
 

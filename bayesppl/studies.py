@@ -12,13 +12,14 @@ import pandas as pd
 from bayesppl.classifier import NaiveBayes
 from bayesppl.data.table import Table
 from bayesppl.display import Heading, Part, Printable, json_safe, stages
-from bayesppl.evaluation import Comparison, LearningCurve, compare, learning_curve
+from bayesppl.evaluation import Comparison, Difference, LearningCurve, compare, learning_curve
 from bayesppl.families import UnseenValueWarning
 from bayesppl.families.base import ESTIMATES
 from bayesppl.model.summary import describe_columns
 from bayesppl.ppl.verification import Verification
 from bayesppl.ppl.verification import verify as verify_model
-from bayesppl.report import prose
+from bayesppl.report.answer import answer
+from bayesppl.report.sections import sections
 from bayesppl.sensitivity import Sweep, relevance, sweep
 from bayesppl.sensitivity.paths import swept_priors
 
@@ -27,12 +28,12 @@ FOLDS = 10
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Study(Printable):
-    """What full Bayes says about a table that Laplace smoothing does not, and how much of it is prior.
+    """What full Bayes says about a table that Laplace smoothing does not, and how sure that is.
 
     ``answer`` says it in sentences. ``estimates`` compares the five estimates on held-out rows,
-    ``sweeps`` move the Dirichlet prior and the numeric one, ``tuned`` compares the model with one that chooses its families and
-    tempers its columns, ``curve`` shrinks the training set, and ``verification`` holds the closed
-    form against PyMC.
+    ``sweeps`` move the Dirichlet prior and the numeric one, ``tuned`` compares the model with one
+    that chooses its families and tempers its columns, ``curve`` shrinks the training set, and
+    ``verification`` holds the closed form against PyMC.
     """
 
     model: NaiveBayes
@@ -50,7 +51,17 @@ class Study(Printable):
 
     @property
     def answer(self) -> list[str]:
-        return list(prose.answer(self))
+        """Whether full Bayes wins, whether the prior matters, and whether NUTS agrees."""
+        return list(answer(self))
+
+    @property
+    def steps(self) -> dict[str, Difference]:
+        """The change in log loss from Laplace smoothing to full Bayes, step by step and whole."""
+        return {
+            "the prior (laplace → plugin)": self.estimates.pair("plugin", "laplace"),
+            "the integration (plugin → predictive)": self.estimates.pair("predictive", "plugin"),
+            "both (laplace → predictive)": self.estimates.pair("predictive", "laplace"),
+        }
 
     @property
     def table(self) -> pd.DataFrame:
@@ -71,13 +82,13 @@ class Study(Printable):
         ).T.astype(dict.fromkeys(["impossible", "disagree", "floored"], int))
 
     def parts(self) -> Iterator[Part]:
-        for section in prose.sections(self):
+        for section in sections(self):
             yield Heading(section.title)
             yield from section.parts
 
     def to_dict(self) -> dict[str, Any]:
         """The findings as strict JSON data."""
-        steps = {name: asdict(self.estimates.pair(*pair)) for name, pair in prose.STEPS.items()}
+        steps = {name: asdict(step) for name, step in self.steps.items()}
         return json_safe(
             {
                 "answer": self.answer,

@@ -10,7 +10,7 @@ from typing import Any
 from bayesppl.cli.arguments import parse
 
 
-def tell(message: Any, *_: Any) -> None:
+def tell(message: Any, *_: Any, **__: Any) -> None:
     print(message, file=sys.stderr)
 
 

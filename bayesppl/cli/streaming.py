@@ -46,11 +46,11 @@ def fit(arguments: Namespace) -> int:
     else:
         posterior = _fit_chunks(settings, arguments)
     storage.save(posterior.checked(), arguments.output)
-    numeric = int(posterior.schema.numeric.sum())
+    rows, classes = counted(posterior.class_counts.sum(), "row"), len(posterior.classes)
+    labels, numbers = np.bincount(posterior.schema.numeric, minlength=2)
     print(
-        f"Fitted {counted(posterior.class_counts.sum(), 'row')} in {counted(len(posterior.classes), 'class')}, "
-        f"with {numeric:,} numeric and {len(posterior.schema.names) - numeric:,} categorical columns. "
-        f"Wrote {arguments.output}."
+        f"Fitted {rows} in {counted(classes, 'class')}, with {numbers:,} numeric and {labels:,} "
+        f"categorical columns. Wrote {arguments.output}."
     )
     return 0
 

@@ -30,7 +30,8 @@ def study(arguments: Namespace) -> int:
     result = bp.study(X, y, model, verify=not arguments.no_verify, random_state=arguments.seed)
     options = "".join(f", {name}={value!r}" for name, value in read_options(arguments).items())
     loading = (
-        f"X = bp.read_table({Path(path).name!r}{options}).dropna(subset={y.name!r})\ny = X.pop({y.name!r})"
+        f"X = bp.read_table({Path(path).name!r}{options}).dropna(subset={y.name!r})\n"
+        f"y = X.pop({y.name!r})"
         if arguments.file
         else 'X, y = bp.datasets.load("tennis")'
     )

@@ -9,6 +9,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
+from math import isfinite
 from numbers import Real
 from typing import Any, ClassVar, Literal, NamedTuple, Self
 
@@ -144,20 +145,15 @@ class Block(ABC):
 
     @abstractmethod
     def point(self, estimate: Estimate) -> Parameters:
-        """The parameters under an estimate; "predictive" is asked for as "plugin"."""
+        """The parameters under an estimate that is not "predictive"."""
 
     @abstractmethod
     def scorer_given(self, parameters: Parameters) -> Scorer:
         """The likelihood at parameters (any number of classes × W)."""
 
     @abstractmethod
-    def predictive(self) -> Scorer:
-        """The likelihood averaged over the posterior."""
-
     def scorer(self, estimate: Estimate) -> Scorer:
-        if estimate.name == "predictive":
-            return self.predictive()
-        return self.scorer_given(self.point(estimate))
+        """The likelihood at an estimate's `point`, or for "predictive", its posterior mean."""
 
     def scorer_without(self, label: int, weight: float, estimate: Estimate) -> Scorer | None:
         """Scores each row of class ``label`` with ``weight`` of it taken out of the statistics.
@@ -303,7 +299,7 @@ def require_number(name: str, value: Any, least: float = 0, inclusive: bool = Tr
     """Raise unless a setting is None or a finite number in range."""
     if value is None:
         return
-    is_number = isinstance(value, Real) and not isinstance(value, bool) and np.isfinite(value)
+    is_number = isinstance(value, Real) and not isinstance(value, bool) and isfinite(value)
     if not is_number or value < least or (value == least and not inclusive):
         bound = f" of {least:g} or more" if inclusive else f" above {least:g}"
         raise ValueError(

@@ -15,8 +15,7 @@ def best_mu(log_evidence: Callable[[Floats], Floats], size: int = 1) -> Floats:
 
     A curve that does not depend on μ gets 1.
     """
-    ends = np.log([LOWEST, HIGHEST])
-    grid = np.linspace(*ends, 43)[:, None].repeat(size, axis=1)
+    grid = np.linspace(np.log(LOWEST), np.log(HIGHEST), 43)[:, None].repeat(size, axis=1)
     heights = log_evidence(np.exp(grid))
     # Towards either end the curve levels off into rounding noise.
     noise = 1e-7 + 1e-11 * np.abs(heights.max(axis=0))

@@ -18,7 +18,7 @@ from bayesppl.families.dirichlet import DirichletFamily
 
 @dataclass(frozen=True, repr=False, init=False)
 class Binned(DirichletFamily):
-    """bin(x) | k ~ Categorical(θ_k);  θ_k ~ Dirichlet(μ · base);  the density is θ / the bin's width.
+    """bin(x) | k ~ Categorical(θ_k);  θ_k ~ Dirichlet(μ · base);  the density is θ / width.
 
     The column is cut at quantiles into at most ``bins`` bins. Equal values stay together, and a
     value that fills a bin by itself, such as a spike at zero, gets one to itself. Or give all the
@@ -54,6 +54,7 @@ class Binned(DirichletFamily):
 def quantile_edges(x: Floats, weights: Floats | None, bins: int) -> list[float]:
     """Edges midway between observed values, for bins of about equal weight."""
     present = ~np.isnan(x)
+    mass: Floats
     if weights is None:
         values, mass = np.unique(x[present], return_counts=True)
     else:

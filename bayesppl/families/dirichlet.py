@@ -268,8 +268,9 @@ class DirichletBlock(Block):
             "theta": self._log_shares(estimate, mass, self.spread(self.totals(mass)), self.base)
         }
 
-    def predictive(self) -> Scorer:
-        return self.scorer_given(self.point(Estimate("plugin")))
+    def scorer(self, estimate: Estimate) -> Scorer:
+        # A row uses θ once, so the posterior mean is already the predictive.
+        return self.scorer_given(self.point(estimate))
 
     def has_shortcut(self, estimate: Estimate) -> bool:
         """Whether a row's removal leaves the prior of other levels as it was."""
@@ -340,7 +341,7 @@ class DirichletBlock(Block):
             return {"theta": self.spread(self.mu / (self.mu + self.totals(self.counts)))}
 
     def learned_mu(self) -> dict[Hashable, float]:
-        tables = np.flatnonzero(self._sources[2])
+        tables = np.flatnonzero(self._sources[2]).tolist()
         return {self.evidence_names[t]: float(reported(self.mu[t])) for t in tables}
 
     def describe(self, index: int) -> str:

@@ -68,18 +68,17 @@ class MultinomialBlock(DirichletBlock, family=Multinomial):
         return partial(_score, np.ascontiguousarray(parameters["theta"].T))
 
     def scorer(self, estimate: Estimate) -> Scorer:
-        return super().scorer(self._proper(estimate))
+        if self._proper(estimate).name != "predictive":
+            return super().scorer(estimate)
+        concentration = np.ascontiguousarray(self.concentration.T)
+        return partial(
+            _score_bursts, concentration, np.log(concentration), concentration.sum(axis=0)
+        )
 
     def _proper(self, estimate: Estimate) -> Estimate:
         """With no pseudo-counts there is no posterior to integrate over."""
         is_improper = estimate.name == "predictive" and not self.mu.all()
         return estimate._replace(name="plugin") if is_improper else estimate
-
-    def predictive(self) -> Scorer:
-        concentration = np.ascontiguousarray(self.concentration.T)
-        return partial(
-            _score_bursts, concentration, np.log(concentration), concentration.sum(axis=0)
-        )
 
     def scorer_without(self, label: int, weight: float, estimate: Estimate) -> Scorer | None:
         if not self.has_shortcut(estimate) or self._base_parts[1].any():

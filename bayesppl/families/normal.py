@@ -175,9 +175,6 @@ class NormalBlock(MomentsBlock, family=Normal):
     def scorer_given(self, parameters: Parameters) -> Scorer:
         return self._scorer(parameters["mean"], parameters["variance"], None, self.active)
 
-    def predictive(self) -> Scorer:
-        return self.scorer(Estimate("predictive"))
-
     def scorer(self, estimate: Estimate) -> Scorer:
         nu = self.posterior.nu if estimate.name == "predictive" else None
         return self._scorer(*self._estimated(estimate), nu, self._influence(estimate))

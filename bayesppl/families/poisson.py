@@ -58,6 +58,11 @@ class PoissonBlock(MomentsBlock, family=Poisson):
     def active(self) -> Flags:
         return self.varies | ~np.isnan(self.families.setting("rate"))
 
+    @property
+    def _counts(self) -> tuple[Floats, Floats]:
+        """The rows seen, and the sum of their values."""
+        return self.statistics[0], self.statistics[3]
+
     def _prior_given(self, column_mean: Floats) -> tuple[Floats, Floats]:
         shape, rate = self.families.setting("shape"), self.families.setting("rate")
         return shape, np.where(
@@ -85,7 +90,7 @@ class PoissonBlock(MomentsBlock, family=Poisson):
             return np.where(events > 0, np.log(events), estimate.log_alpha) - np.log(exposure)
 
     def point(self, estimate: Estimate) -> Parameters:
-        return {"rate": self._log_rate(estimate, *self.statistics[[0, 3]], self.overall[1])}
+        return {"rate": self._log_rate(estimate, *self._counts, self.overall[1])}
 
     def _terms(
         self, estimate: Estimate, x: Floats, n: Floats, total: Floats, mean: Floats
@@ -105,11 +110,8 @@ class PoissonBlock(MomentsBlock, family=Poisson):
         return partial(self._score, estimate)
 
     def _score(self, estimate: Estimate, values: Floats, powers: Floats | None) -> Floats:
-        terms = self._terms(estimate, values[:, None], *self.statistics[[0, 3]], self.overall[1])
+        terms = self._terms(estimate, values[:, None], *self._counts, self.overall[1])
         return weigh(terms.T, powers)
-
-    def predictive(self) -> Scorer:
-        return self.scorer(Estimate("predictive"))
 
     def scorer_given(self, parameters: Parameters) -> Scorer:
         log_rate, rate = parameters["rate"], np.exp(parameters["rate"])
@@ -119,14 +121,14 @@ class PoissonBlock(MomentsBlock, family=Poisson):
 
     def scorer_without(self, label: int, weight: float, estimate: Estimate) -> Scorer:
         own = weight * (np.arange(self.statistics.shape[1]) == label)[:, None]
-        n, total = self.statistics[[0, 3]]
+        (n, total), (rows, centre, m2) = self._counts, self.overall
 
         def score(values: Floats, powers: Floats | None) -> Floats:
             x = values[:, None]
             with np.errstate(all="ignore"):
-                _, mean, spread = without(*self.overall, x, weight)
+                _, mean, spread = without(rows, centre, m2, x, weight)
                 terms = self._terms(estimate, x, n - own, total - own * x, mean)
-            cancels = (spread < CANCELLATION * self.overall[2]).any(axis=(1, 2))
+            cancels = (spread < CANCELLATION * m2).any(axis=(1, 2))
             return np.where(cancels, np.nan, weigh(terms.T, powers))
 
         return score

@@ -37,7 +37,7 @@ def parameter_curves(posterior: Posterior, column: Hashable, most: int) -> list[
     }
     priors, curves = block.marginals(data_power=0), []
     for parameter, marginals in block.marginals().items():
-        for cell in cells:
+        for cell in cells.tolist():
             prior, marginal = (
                 _of_cell(m, block.statistics.shape[1:], cell)
                 for m in (priors[parameter], marginals)
@@ -68,7 +68,7 @@ def _of_cell(frozen: Any, shape: tuple[int, ...], cell: int) -> Any:
 def density_curves(
     posterior: Posterior, X: Any, y: Any, column: Hashable
 ) -> tuple[Floats, dict[str, Floats], list[Floats]]:
-    """A grid over a numeric column, its densities (K × points) by estimate, and each class's values."""
+    """A grid over a column, its densities (K × points) by estimate, and each class's values."""
     schema = posterior.schema
     (position,) = positions_of([column], schema.names)
     name = schema.names[position]

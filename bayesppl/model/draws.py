@@ -6,7 +6,7 @@ import numpy as np
 
 from bayesppl import limits
 from bayesppl.arrays import Floats, Seed
-from bayesppl.families.base import Parameters
+from bayesppl.families.base import Block, Parameters
 from bayesppl.model import scoring
 from bayesppl.model.posterior import Posterior
 from bayesppl.model.schema import Rows
@@ -29,7 +29,7 @@ def check_draws(posterior: Posterior, size: int) -> None:
     )
 
 
-def parts_given(posterior: Posterior, mu: Floats | None) -> list:
+def parts_given(posterior: Posterior, mu: Floats | None) -> list[Block]:
     """The posterior's parts, conditional on each draw of μ if there are any."""
     if mu is None:
         return posterior.parts
@@ -38,7 +38,7 @@ def parts_given(posterior: Posterior, mu: Floats | None) -> list:
 
 def exact_draws(posterior: Posterior, size: int, random_state: Seed) -> Draws:
     check_draws(posterior, size)
-    rng = np.random.default_rng(random_state)  # type: ignore[arg-type]
+    rng = np.random.default_rng(random_state)
     mu = posterior.mu_posterior.ppf(rng.random(size)) if posterior.mu_posterior else None
     return Draws([part.draw(size, rng) for part in parts_given(posterior, mu)], mu)
 

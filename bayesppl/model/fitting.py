@@ -54,7 +54,7 @@ class Training(NamedTuple):
 def fit(
     settings: Settings, training: Training, levels: Mapping[int, Sequence[Any]] | None = None
 ) -> tuple[Posterior, Labelled]:
-    """The posterior, and the rows as it read them. ``levels`` declares levels by column position."""
+    """The posterior, and the rows as it read them. ``levels`` declares levels by position."""
     table = training.table
     schema = Schema(table.names, table.named, table.numeric_flags(), training.classes)
     if AUTO in (settings.numeric, *(settings.columns or {}).values()):

@@ -104,10 +104,10 @@ def _numeric_flags(parts: Sequence[Posterior]) -> Flags:
 def _require_same_families(schema: Schema, blocks: list[Block], sources: list[Block]) -> None:
     kinds = np.empty(len(schema.names), object)
     for block in blocks:
-        kinds[block.positions] = type(block)
+        kinds[block.positions] = type(block).__name__
     for source in sources:
-        if (differs := np.not_equal(kinds[source.positions], type(source))).any():
-            for d in np.flatnonzero(differs & ~source.empty_columns()):
+        if (differs := kinds[source.positions] != type(source).__name__).any():
+            for d in np.flatnonzero(differs & ~source.empty_columns()).tolist():
                 raise ValueError(
                     f"Column {source.names[d]!r} is of one family in some rows and of another in "
                     "the rest, as when it holds numbers here and text there. Give it one type, or "

@@ -30,7 +30,8 @@ class MuPosterior:
             if last - first > 100:
                 break
         # Nodes crowd at the peak and thin out along a tail that a vague prior makes long.
-        near = grid[np.flatnonzero(heights >= heights.max() - 2)[[0, -1]] + [0, 1]]
+        first, last = np.flatnonzero(heights >= heights.max() - 2)[[0, -1]]
+        near = grid[[first, last + 1]]
         self._peak, self._width = near.mean(), (near[1] - near[0]) / 2
         self._ends = np.arcsinh((np.array([low, high]) - self._peak) / self._width)
         points, weights = np.polynomial.legendre.leggauss(NODES)
@@ -58,7 +59,7 @@ class MuPosterior:
         density = Chebyshev.interpolate(
             lambda t: np.exp(self._log_density_in(t) - self.log_evidence), 2 * NODES, self._ends
         )
-        t = np.linspace(*self._ends, 8001)
+        t = np.linspace(self._ends[0], self._ends[1], 8001)
         area = np.maximum.accumulate(density.integ(lbnd=self._ends[0])(t))
         return np.log(self._mu_at(t)), area / area[-1]
 

@@ -26,7 +26,7 @@ class Named(NamedTuple):
     variable: Variable
     dims: tuple[str, ...]
     # Picks the variable out of a part's parameters (..., K, W).
-    index: tuple[Any, ...]
+    place: tuple[Any, ...]
 
 
 class Names:
@@ -115,7 +115,7 @@ class Names:
                 if LOGS in tree.children and named.name in tree[LOGS] and small.any():
                     logs = tree[LOGS][named.name].sel(chain=group.chain, draw=group.draw)
                     values = np.where(small, self._values(logs, named), values)
-            parts[named.part][named.variable.parameter][named.index] = values
+            parts[named.part][named.variable.parameter][named.place] = values
         has_mu = self.posterior.mu_posterior and "mu" in group
         return Draws(
             parts, group["mu"].transpose("chain", "draw").values.ravel() if has_mu else None
@@ -176,7 +176,7 @@ class Names:
             values = np.asarray(by_part[p][parameter])
             shape = np.broadcast_shapes(values.shape, self.parts[p].statistics.shape[1:])
             arrays.append(np.broadcast_to(values, shape)[..., k, cell])
-        return np.concatenate(arrays or [[]], axis=-1)[..., order]
+        return np.concatenate(arrays or [np.empty(0)], axis=-1)[..., order]
 
     def natural(self, by_part: Sequence[Parameters]) -> Floats:
         """Like `flat`, for points or draws, of which some parts hold the logs."""

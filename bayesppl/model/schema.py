@@ -22,7 +22,7 @@ class Schema:
     # Which columns came as numbers.
     numeric: Flags
     classes: Labels
-    # Choices made from the rows: the families picked for "auto", by position, and each term's power.
+    # Choices made from the rows: the families of "auto" by position, and each term's power.
     chosen: Mapping[int, Family] = field(default_factory=dict)
     powers: Floats | None = None
 

@@ -102,7 +102,7 @@ class Settings:
 
 
 def with_changes(params: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
-    """Parameters after changes, which may reach into families: ``numeric__nu0``, ``columns__x__mu``.
+    """Parameters after changes, which may reach families: ``numeric__nu0``, ``columns__x__mu``.
 
     Setting alpha clears mu, and the reverse.
     """

@@ -150,12 +150,12 @@ def _notes(posterior: Posterior) -> Iterator[str]:
     elif mu is not None:
         values = np.atleast_1d(mu)
         yield "μ is learned by evidence" + (
-            f": {mu:.4g}." if np.isscalar(mu) else ", column by column."
+            f": {mu:.4g}." if isinstance(mu, float) else ", column by column."
         )
         if (values == 0).any():
-            yield "The evidence rises all the way to μ = 0, where 1e-08 stands for it."
+            yield "The evidence rises to μ = 0; 1e-08 stands for it."
         if np.isinf(values).any():
-            yield "The evidence rises all the way to μ = ∞ (no bearing on the class), where 1e+10 stands for it."
+            yield "The evidence rises to μ = ∞ (no bearing on the class); 1e+10 stands for it."
     if posterior.settings.attribute_weights is not None:
         yield TEMPERED
 

@@ -65,7 +65,7 @@ def verification(check: Verification) -> Figure:
 
 @styled
 def sweep(result: Sweep, most: int = 4) -> Figure:
-    """Evidence and held-out scores along one parameter, and the first ``most`` queries' probabilities."""
+    """Evidence, held-out scores and the first ``most`` queries along one parameter."""
     if (findings := result.findings) is None:
         raise ValueError("Only a sweep along one numeric parameter can be drawn as a path.")
     name = findings.parameter

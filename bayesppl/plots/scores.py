@@ -52,7 +52,7 @@ def confusion(result: Evaluation) -> Figure:
 def calibration(
     results: Evaluation | Comparison | Mapping[str, Evaluation], bins: int = 10
 ) -> Figure:
-    """Observed frequency against predicted probability, with intervals, for one model or several."""
+    """Observed frequency against predicted probability, with intervals, for one model or more."""
     if isinstance(results, Comparison):
         results = results.results
     named = results if isinstance(results, Mapping) else {"model": results}

@@ -40,7 +40,7 @@ class Statement(ABC):
     # The free coordinates of each class and cell.
     coordinates: ClassVar[int] = 1
 
-    def __init_subclass__(cls, block: type[Block]) -> None:
+    def __init_subclass__(cls, block: type) -> None:
         Statement.by_block[block] = cls()
 
     def cells(self, block: Any) -> Ints:

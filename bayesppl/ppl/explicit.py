@@ -87,7 +87,7 @@ def statement(block: Block, values: Any, scope: Scope) -> None:
 @statement.register
 def _categorical(block: CodedBlock, values: Any, scope: Scope) -> None:
     pseudo_counts = scope.pseudo_counts(block)
-    for d in np.flatnonzero(block.arities > 1):
+    for d in np.flatnonzero(block.arities > 1).tolist():
         column, x = block.names[d], values[:, d]
         a = pseudo_counts[block.offsets[d] : block.offsets[d + 1]]
         theta = scope.prior(pm.Dirichlet, "theta", column, a=a)
@@ -96,7 +96,7 @@ def _categorical(block: CodedBlock, values: Any, scope: Scope) -> None:
 
 @statement.register
 def _normal(block: NormalBlock, values: Any, scope: Scope, likelihood: Any = pm.Normal) -> None:
-    for d in np.flatnonzero(block.active):
+    for d in np.flatnonzero(block.active).tolist():
         column, x = block.names[d], values[:, d]
         m0, kappa0, nu0, squares0 = (setting[d] for setting in block.prior)
         variance = scope.prior(
@@ -113,7 +113,7 @@ def _lognormal(block: LogNormalBlock, values: Any, scope: Scope) -> None:
 
 @statement.register
 def _poisson(block: PoissonBlock, values: Any, scope: Scope) -> None:
-    for d in np.flatnonzero(block.active):
+    for d in np.flatnonzero(block.active).tolist():
         column, x = block.names[d], values[:, d]
         rate = scope.prior(
             pm.Gamma, "rate", column, alpha=block.prior[0][d], beta=block.prior[1][d]

@@ -53,7 +53,8 @@ def _functions(loss: Any, outputs: list[Any], free: list[Any]) -> tuple[Callable
     inputs = [variable.type() for variable in free]
     loss, *outputs = graph_replace([loss, *outputs], dict(zip(free, inputs, strict=True)))
     # A few hundred evaluations in Python cost less than compiling.
-    with_gradient = pytensor.function(inputs, [loss, *pt.grad(loss, inputs)], mode="FAST_COMPILE")
+    gradients: Any = pt.grad(loss, inputs)
+    with_gradient = pytensor.function(inputs, [loss, *gradients], mode="FAST_COMPILE")
     return with_gradient, pytensor.function(inputs, outputs, mode="FAST_COMPILE")
 
 

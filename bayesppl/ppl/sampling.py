@@ -37,7 +37,7 @@ def sample_nuts(
         compiled = nutpie.compile_pymc_model(compact.model, var_names=kept)
         _RECENT.append((form, compiled))
     compiled = compiled.with_data(**compact.data)
-    seed = int(np.random.default_rng(random_state).integers(2**32))  # type: ignore[arg-type]
+    seed = int(np.random.default_rng(random_state).integers(2**32))
     options = DEFAULTS | {"progress_bar": sys.stderr.isatty()} | options
     raw = nutpie.sample(compiled, draws=draws, chains=chains, seed=seed, **options)
     outputs = {name: np.concatenate(raw["posterior"][name].values) for name in kept}

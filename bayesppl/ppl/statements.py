@@ -38,7 +38,8 @@ class Sticks(Statement, block=DirichletBlock):
         by_cell = {"n": block.counts, "levels": np.ones(block.width), "a": block.pseudo_counts}
         if has_mu:
             by_cell["a"], by_cell["base"] = block.pseudo_counts_in_mu()
-        cells, inputs = self.cells(block), {}
+        cells = self.cells(block)
+        inputs: dict[str, Floats] = {}
         for name, values in by_cell.items():
             onward = _running_sums(block, values, backward=True)
             inputs |= {name: values[..., cells], f"{name}_after": onward[..., cells + 1]}

@@ -28,8 +28,8 @@ def sampleable(posterior: Posterior) -> tuple[Posterior, str]:
         settings = settings.changed(mu=posterior.shared_mu)
     kept = classes * sum(int(block.active.sum()) for block in blocks)
     note = (
-        f"The model has {cells:,} table cells, too many to sample, so {kept:,} were checked: evenly "
-        "spaced columns, and in a long table the most frequent levels, with the rest as one."
+        f"The model has {cells:,} table cells, too many to sample, so {kept:,} were checked: "
+        "evenly spaced columns, and of a long table the commonest levels, with the rest as one."
     )
     if posterior.mu_posterior:
         note += " The posterior of μ is the one that this subset gives."
@@ -70,7 +70,7 @@ def _lumped(block: DirichletBlock, room: int) -> Block:
         counts.append(np.add.reduceat(block.counts[:, cells[order]], starts, axis=1))
         base = np.add.reduceat(block.base[cells[order]], starts)
         follows = block.follows[t] and block.smoothing.alpha is None
-        families.append(Categorical(mu=None if follows else float(block.mu[t]), base=base))
+        families.append(Categorical(mu=None if follows else float(block.mu[t]), base=base.tolist()))
     return CategoricalBlock(
         block.positions[tables],
         [block.evidence_names[t] for t in tables],

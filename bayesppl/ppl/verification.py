@@ -51,11 +51,11 @@ class Verification(Printable):
             return " ".join(["Verification FAILED.", *self.reasons])
         table = self.table
         return (
-            f"Verification passed: the draws match the closed form for {counted(len(table), 'parameter')} "
-            f"(largest |z| {self._distances.max():.2f} against a limit of {self.z_limit:.2f}, R-hat at most "
-            f"{table['r_hat'].max():.3f}, bulk ESS at least {table['ess_bulk'].min():,.0f}, no "
-            f"divergence). PyMC's optimum matches the MAP for {table['map_pymc'].count():,} of them "
-            f"and the ML for {table['ml_pymc'].count():,}."
+            "Verification passed: the draws match the closed form for "
+            f"{counted(len(table), 'parameter')} (largest |z| {self._distances.max():.2f} against "
+            f"a limit of {self.z_limit:.2f}, R-hat at most {table['r_hat'].max():.3f}, bulk ESS at "
+            f"least {table['ess_bulk'].min():,.0f}, no divergence). PyMC's optimum matches the MAP "
+            f"for {table['map_pymc'].count():,} and the ML for {table['ml_pymc'].count():,}."
         )
 
     @property
@@ -98,7 +98,6 @@ def verify(model: Any, draws: Any = None, random_state: Seed = 0) -> Verificatio
     0.001 over all parameters, with ESS ≥ 400, R-hat < 1.02 and no divergence. The closed-form MAP
     and ML must equal the optima of PyMC's density and likelihood.
     """
-    from bayesppl.ppl.optimum import optima
     from bayesppl.ppl.sampling import sample_nuts
 
     posterior, subset = model.posterior, ""
@@ -106,41 +105,40 @@ def verify(model: Any, draws: Any = None, random_state: Seed = 0) -> Verificatio
         posterior, subset = sampleable(posterior)
         draws = sample_nuts(posterior, 1000, 4, random_state)
     names = Names(posterior)
-    table = _against_draws(names, draws)
-    size, reasons, marks = len(names.index), [], []
-    marginals = [part.marginals() for part in names.parts]
-    width = names.flat(
-        [{n: m.ppf(0.75) - m.ppf(0.25) for n, m in part.items()} for part in marginals]
-    )
-    for estimate, (values, flaws) in optima(names):
-        closed = point_estimates(names, estimate, ddof=0)
-        padding = [np.nan] * (len(table) - size)
-        table.insert(len(marks) * 2, estimate, [*closed, *padding])
-        table.insert(len(marks) * 2 + 1, f"{estimate}_pymc", [*values, *padding])
-        tolerance = OPTIMUM_TOLERANCE * width + 1e-14 * np.abs(closed)
-        differs = (flaws == "") & ~(np.abs(values - closed) <= tolerance)
-        reasons += _reason(
-            table, differs, f"a closed-form {estimate.upper()} that is not PyMC's optimum"
-        )
-        marks.append(
-            [
-                f"{estimate.upper()} {flaw}" if flaw else ""
-                for flaw in [*flaws, *[""] * len(padding)]
-            ]
-        )
-    marks.append(np.where(np.isfinite(table["sd"]), "", "infinite moment").tolist())
+    optimal, sampled = _against_optima(names), _against_draws(names, draws)
+    # μ, if it was sampled, is the last row and has no optimum.
+    table = optimal.reset_index(drop=True).reindex(range(len(sampled))).set_axis(sampled.index)
+    table = pd.concat([table, sampled], axis=1)
+    marks = [table.pop(f"{estimate}_flaw").fillna("") for estimate in ("ml", "map")]
+    marks.append(np.where(np.isfinite(table["sd"]), "", "infinite moment"))
     table["note"] = ["; ".join(filter(None, row)) for row in zip(*marks, strict=True)]
-
     z_limit = float(-ndtri(LEVEL / (4 * len(table))))
     has_stats = "sample_stats" in draws.children and "diverging" in draws["sample_stats"]
     divergences = int(draws["sample_stats"]["diverging"].sum()) if has_stats else 0
-    reasons = [*_faults_of_draws(table, z_limit, divergences), *reasons]
+    reasons = list(_faults_of_draws(table, z_limit, divergences))
+    for estimate in ("ml", "map"):
+        what = f"a closed-form {estimate.upper()} that is not PyMC's optimum"
+        reasons += _reason(table, table.pop(f"{estimate}_differs").eq(True), what)
     notes = [
         subset,
         _uncompared(table["note"]),
         TEMPERED * (posterior.settings.attribute_weights is not None),
     ]
     return Verification(reasons, table, divergences, z_limit, draws, list(filter(None, notes)))
+
+
+def _against_optima(names: Names) -> pd.DataFrame:
+    from bayesppl.ppl.optimum import optima
+
+    spread = [{n: m.ppf(0.75) - m.ppf(0.25) for n, m in p.marginals().items()} for p in names.parts]
+    table = pd.DataFrame(index=names.index)
+    for estimate, (values, flaws) in optima(names):
+        closed = table[estimate] = point_estimates(names, estimate, ddof=0)
+        tolerance = OPTIMUM_TOLERANCE * names.flat(spread) + 1e-14 * np.abs(closed)
+        table[f"{estimate}_pymc"] = values
+        table[f"{estimate}_differs"] = (flaws == "") & ~(np.abs(values - closed) <= tolerance)
+        table[f"{estimate}_flaw"] = [flaw and f"{estimate.upper()} {flaw}" for flaw in flaws]
+    return table
 
 
 def _against_draws(names: Names, tree: Any) -> pd.DataFrame:
@@ -163,11 +161,11 @@ def _against_draws(names: Names, tree: Any) -> pd.DataFrame:
         index = index.append(
             pd.MultiIndex.from_tuples([("(all)", "mu", "", "")], names=index.names)
         )
-    by_chain = [
+    values, u = [
         np.ascontiguousarray(x.T).reshape(len(index), tree["posterior"].sizes["chain"], -1)
         for x in (values, u)
     ]
-    return pd.DataFrame(_diagnostics(*by_chain, mean, sd), index)
+    return pd.DataFrame(_diagnostics(values, u, mean, sd), index)
 
 
 def _diagnostics(values: Floats, u: Floats, mean: Floats, sd: Floats) -> dict[str, Floats]:
@@ -226,9 +224,8 @@ def _reason(table: pd.DataFrame, failed: Any, what: str, badness: Any = None) ->
     worst = int(np.argmax(np.asarray(failed if badness is None else badness)))
     name = ", ".join(str(part) for part in table.index[worst] if part != "")
     figure = "" if badness is None else f" ({abs(badness.iloc[worst]):.4g})"
-    return [
-        f"{np.sum(failed):,} of {counted(len(table), 'parameter')} had {what}, worst of all [{name}]{figure}."
-    ]
+    share = f"{np.sum(failed):,} of {counted(len(table), 'parameter')}"
+    return [f"{share} had {what}, worst of all [{name}]{figure}."]
 
 
 def _uncompared(notes: pd.Series) -> str:

@@ -16,7 +16,7 @@ from matplotlib.figure import Figure
 from bayesppl import plots
 from bayesppl.data.files import atomic_write
 from bayesppl.display import part_as_html
-from bayesppl.report import prose
+from bayesppl.report.sections import sections
 
 _LIBRARIES = (
     "bayesppl",
@@ -40,7 +40,7 @@ def write_page(study: Any, path: str | os.PathLike[str]) -> None:
         study=study,
         sections=[
             (s, [part_as_html(part, None) for part in s.parts], figures.get(s.key, []))
-            for s in prose.sections(study)
+            for s in sections(study)
         ],
         settings=study.model.get_params(),
         versions={"Python": platform.python_version()}
@@ -63,7 +63,7 @@ def _figures(study: Any) -> Iterator[tuple[str, str, Figure]]:
     if study.curve is not None:
         yield (
             "estimates",
-            "The two with fewer training rows: the median of 20 holdouts, and a band that holds 90% of them.",
+            "With fewer training rows: the median of 20 holdouts, and a band round 90% of them.",
             plots.learning_curve(study.curve),
         )
     yield (
@@ -111,7 +111,8 @@ def _code(study: Any) -> Iterator[str]:
     given = {k: v for k, v in study.model.get_params().items() if repr(v) != repr(default[k])}
     yield f"model = bp.NaiveBayes({', '.join(f'{k}={v!r}' for k, v in given.items())})"
     skipped = ", verify=False" * (study.verification is None)
-    yield f'bp.study(X, y, model{skipped}, random_state={study.random_state}).save_html("report.html")'
+    yield f"study = bp.study(X, y, model{skipped}, random_state={study.random_state})"
+    yield 'study.save_html("report.html")'
 
 
 def _families_in(model: Any) -> list[str]:

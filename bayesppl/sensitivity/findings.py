@@ -77,48 +77,46 @@ class Findings(Printable):
 
     @property
     def verdict(self) -> str:
-        name = symbol(self.parameter)
+        return " ".join(self._verdict(symbol(self.parameter)))
+
+    def _verdict(self, name: str) -> Iterator[str]:
         if np.isnan(self.best):
-            return (
-                f"The held-out log loss is infinite at every {name}, so it cannot rank the priors."
-            )
-        opening = f"The {_PRIORS.get(self.parameter, 'prior')} matters{'' if self.matters else ' little'} here."
+            yield f"The held-out log loss is infinite at every {name}, so it cannot rank priors."
+            return
+        prior, best = _PRIORS.get(self.parameter, "prior"), rounded(self.best)
+        yield f"The {prior} matters {'here' if self.matters else 'little here'}."
         if self.low == self.high:
-            spread = f"The best {name}, {rounded(self.best)}, leads every other tried by more than one paired standard error."
+            yield f"The best {name}, {best}, leads the rest by over one paired standard error."
         else:
-            spread = (
-                f"Every {name} from {rounded(self.low)} to {rounded(self.high)} scores within one paired standard "
-                f"error of the best, and over that range {self.changed:,} of "
-                f"{counted(self.rows, 'held-out prediction')} change{'s' * (self.changed == 1)}."
+            yield (
+                f"Every {name} from {rounded(self.low)} to {rounded(self.high)} scores within one "
+                f"paired standard error of the best, and that range changes {self.changed:,} of "
+                f"{counted(self.rows, 'held-out prediction')}."
             )
-        better = (
-            f" Taking {name} = {rounded(self.best)} lowers the log loss by {rounded(self.gain)} ± {self.gain_se:.2g} "
-            "from the model's own prior."
-        )
-        return f"{opening} {spread}{better * self.beats_own}"
+        if self.beats_own:
+            gain = f"{rounded(self.gain)} ± {self.gain_se:.2g}"
+            yield f"Taking {name} = {best} lowers the log loss by {gain} from the model's own."
+
+    def _best(self, name: str) -> Iterator[str]:
+        edge = ", at the end of the range tried" if self.best in self.ends else ""
+        yield f"The best {name} by held-out log loss is {rounded(self.best)}{edge}."
+        yield "That score was picked after seeing it, so it is a little optimistic."
+        if toward := {0: "0", np.inf: "∞"}.get(self.best_evidence):
+            yield f"The evidence keeps rising as {name} goes to {toward}."
+        elif not np.isnan(self.best_evidence):
+            yield f"The evidence is highest at {rounded(self.best_evidence)}."
 
     def parts(self) -> Iterator[Part]:
         name = symbol(self.parameter)
         yield self.verdict
         if not np.isnan(self.best):
-            edge = ", at the end of the range tried" * (self.best in self.ends)
-            toward = {0: "0", np.inf: "∞"}.get(self.best_evidence)
-            by_evidence = (
-                f"keeps rising as {name} goes to {toward}"
-                if toward
-                else f"is highest at {rounded(self.best_evidence)}"
-            )
-            yield (
-                f"The best {name} by held-out log loss is {rounded(self.best)}{edge}; that score was picked "
-                "after seeing it, so it is a little optimistic."
-                + f" The evidence {by_evidence}."
-                * (not np.isnan(self.best_evidence))
-            )
+            yield " ".join(self._best(name))
         if len(self.fragile):
             yield f"The most fragile rows change class nearest to the best {name}:"
             yield self.fragile
         else:
-            yield f"No held-out prediction changes for {name} from {rounded(self.ends[0])} to {rounded(self.ends[1])}."
+            first, last = map(rounded, self.ends)
+            yield f"No held-out prediction changes for {name} from {first} to {last}."
 
 
 def findings_of(

@@ -21,7 +21,7 @@ BEST_EVIDENCE = "best evidence"
 
 
 def swept_priors(posterior: Posterior) -> list[str]:
-    """The weights of the priors in use: the Dirichlet's, as the model spells it, and the Normal's."""
+    """The weights of the priors in use: the Dirichlet's as it is spelled, and the Normal's."""
     settings = posterior.settings
     dirichlet = ["mu" if settings.alpha is None else "alpha"] * posterior.uses_mu
     families = (

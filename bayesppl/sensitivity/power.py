@@ -19,7 +19,7 @@ _QUANTILES = expit(np.linspace(-8.8, 8.8, 65))[:, None, None]
 
 
 def power_sensitivity(model: NaiveBayes) -> pd.DataFrame:
-    """How each posterior marginal moves when the ``prior`` or the ``likelihood`` is raised to a power.
+    """How each marginal moves when the ``prior`` or the ``likelihood`` is raised to a power.
 
     The measure and the ``diagnosis`` are those of ``az.psense_summary``, with no Monte Carlo error.
     A flat prior, such as the default Dirichlet(1), is the same at every power: its ``prior`` is

@@ -24,7 +24,7 @@ class Sweep(pd.DataFrame):
     share of predictions ``changed`` from the model's own, the paired standard error ``se`` of the
     log loss against the best setting's, and a ``mark`` for named and best priors.
 
-    ``parameters`` names what was swept. With query rows, ``queries`` has each one's ``probability``,
+    ``parameters`` names what was swept. With query rows, ``queries`` has ``probability``,
     ``lower`` and ``upper`` by setting, row and class, and along μ or α, ``tipping`` has their
     tipping points. Along one numeric parameter, ``findings`` says it all in sentences.
     """

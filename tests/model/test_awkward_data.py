@@ -165,6 +165,8 @@ def test_an_impossible_row_gets_the_limit_in_alpha(query):
     assert np.isneginf(model.predict_joint_log_proba([query])).all()
     nearly = model.with_params(estimate="laplace", alpha=1e-12).predict_proba([query])
     assert_allclose(model.predict_proba([query]), nearly, atol=1e-9)
+    unsmoothed, nearly = (model.with_params(estimate="predictive", alpha=a) for a in (0, 1e-12))
+    assert_allclose(unsmoothed.predict_proba([query]), nearly.predict_proba([query]), atol=1e-9)
 
 
 def test_modes():

@@ -54,7 +54,7 @@ def test_weights_equal_repeats(case):
 
 
 @every_estimate
-@pytest.mark.parametrize("more", [{}, {"alpha": 0.3, "base": "marginal", "ddof": 1}])
+@pytest.mark.parametrize("more", [{}, {"alpha": 0}, {"alpha": 0.3, "base": "marginal", "ddof": 1}])
 def test_leave_one_out_equals_refit(case, estimate, more):
     X, y = case.table(rows=16)
     y[0] = 3
@@ -62,7 +62,7 @@ def test_leave_one_out_equals_refit(case, estimate, more):
     held = bp.NaiveBayes(**params).held_out(X, y)
     for method in ("log_proba", "joint_log_proba"):
         expected = refitted(params, X, y, each_left_out(len(y)), f"predict_{method}")
-        assert_allclose(getattr(held, method)(), expected, rtol=1e-9, atol=1e-9)
+        assert_allclose(getattr(held, method)(), expected, rtol=1e-9, atol=1e-9, equal_nan=False)
 
 
 @pytest.mark.parametrize(

@@ -94,7 +94,7 @@ def test_findings_follow_from_the_evaluations():
     assert (findings.best, findings.low, findings.high) == (best, min(alike), max(alike))
     predictions = pd.DataFrame({mu: results[mu].predicted for mu in alike})
     assert findings.changed == (predictions.nunique(axis=1) > 1).sum()
-    assert f"{findings.changed} of 200 held-out predictions" in repr(findings)
+    assert f"{findings.changed} of 200 held-out predictions." in repr(findings)
     for row, (_, predicted, becomes, at) in findings.fragile.iterrows():
         assert (results[best].predicted[row], results[at].predicted[row]) == (predicted, becomes)
 

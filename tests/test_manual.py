@@ -1,0 +1,70 @@
+"""Every code block in the README and docs runs, and so does every notebook."""
+
+import re
+import shlex
+from pathlib import Path
+
+import nbformat
+import pytest
+from nbclient import NotebookClient
+
+import bayesppl as bp
+from bayesppl.cli import main
+from docs import make_api
+
+ROOT = Path(__file__).parent.parent
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+# These install the project, run these very tests, or time things for an hour.
+NOT_RUN = ("python3 -m pip install uv", "uv run python -m benchmarks")
+
+
+def blocks(page):
+    return re.findall(r"^```(\w*)\n(.*?)^```", page.read_text("utf-8"), flags=re.M | re.S)
+
+
+@pytest.mark.parametrize(
+    "page", [page for page in PAGES if blocks(page)], ids=lambda page: page.name
+)
+def test_code_blocks(page, tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    names = {"__name__": "__main__"}
+    for language, code in blocks(page):
+        assert language in ("python", "sh", "text")
+        if language == "python":
+            exec(compile(code, page.name, "exec"), names)
+        elif language == "sh":
+            for line in (line for line in code.splitlines() if not line.startswith(NOT_RUN)):
+                program, *words = shlex.split(line)
+                assert (program, main(words)) == ("bayesppl", 0)
+        elif page.name == "README.md":
+            assert capsys.readouterr().out == code
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    for path, anchor in re.findall(r"\]\(([\w./-]+)#?([\w-]*)\)", page.read_text("utf-8")):
+        assert (page.parent / path).exists()
+        if anchor:
+            titles = re.findall(r"^#+ (.*)", (page.parent / path).read_text("utf-8"), flags=re.M)
+            assert anchor in [title.lower().replace(" ", "-") for title in titles]
+
+
+def test_the_api_reference_is_whole_and_current():
+    page = make_api.page()
+    assert make_api.PAGE.read_text("utf-8") == page, "run python docs/make_api.py"
+    assert all(f"`bp.{name}" in page or f"### `{name}`" in page for name in bp.__all__)
+
+
+def figures(notebook):
+    outputs = (output for cell in notebook.cells for output in cell.get("outputs", []))
+    return sum("image/png" in output.get("data", {}) for output in outputs)
+
+
+@pytest.mark.parametrize("path", sorted(ROOT.glob("notebooks/*.ipynb")), ids=lambda path: path.stem)
+def test_notebooks_run_and_show_each_plot(path, monkeypatch):
+    monkeypatch.delenv("MPLBACKEND", raising=False)
+    notebook = nbformat.read(path, 4)
+    code = "\n".join(cell.source for cell in notebook.cells if cell.cell_type == "code")
+    plots = len(re.findall(r"bp\.plots\.|az\.plot_", code))
+    assert figures(notebook) == plots
+    assert figures(NotebookClient(notebook).execute()) == plots
