@@ -82,6 +82,7 @@ def learning_curve(curve: LearningCurve) -> Figure:
         )
         label = short(name) + " (infinite where not drawn)" * bool(rows["median"].isna().any())
         (entries[label],) = axes.plot(rows["size"], rows["median"], ms=5, **look)
+    axes.set_xlim(table["size"].min() / 1.1, table["size"].max() * 1.1)
     log_scale(axes, "x")
     if table["lower"].min() > 0 and table["upper"].max() > 30 * table["lower"].min():
         log_scale(axes, "y")
