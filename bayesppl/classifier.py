@@ -12,16 +12,16 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.exceptions import NotFittedError
 
 from bayesppl.arrays import Floats, Labels, Seed
-from bayesppl.data.table import as_query
+from bayesppl.data.queries import as_query
 from bayesppl.families import Family
 from bayesppl.model import partitions, scoring, storage
-from bayesppl.model.draws import answer_from, exact_draws, intervals
+from bayesppl.model.draws import answer_from, exact_draws, exact_intervals, intervals
 from bayesppl.model.fitting import Training, fit
 from bayesppl.model.held_out import HeldOut, Splits
 from bayesppl.model.merging import merged, require_additive
 from bayesppl.model.naming import Names
 from bayesppl.model.posterior import Posterior
-from bayesppl.model.settings import Settings, with_changes
+from bayesppl.model.settings import Settings, counts_words, with_changes
 from bayesppl.model.summary import Summary, explain, learned_mu, summarise
 
 _PARAMETERS = tuple(Settings.__dataclass_fields__)
@@ -52,6 +52,7 @@ class NaiveBayes(ClassifierMixin, BaseEstimator):
         leave-one-out. Text, categorical and boolean columns are ``Categorical()``.
     columns
         Families by column name, or by position for arrays. A tuple names several columns.
+        A dict in place of a family, such as ``{"mu": 3}``, changes settings of the one it has.
     attribute_weights
         Powers for the columns' likelihoods: "loo" learns one a column, "shared" one for all, and
         a mapping from column fixes them. Only predictions and their intervals are tempered.
@@ -108,7 +109,7 @@ class NaiveBayes(ClassifierMixin, BaseEstimator):
         earlier = self.posterior_
         require_additive(earlier)
         if not partitions.is_lazy(X):
-            X = as_query(X, earlier.schema.names, earlier.schema.named, rename=True)
+            X = as_query(X, earlier.schema.names, earlier.schema.named)
             if not X.rows or (sample_weight is not None and not np.any(sample_weight)):
                 return self
         added = self._posterior_of(X, y, sample_weight, classes)
@@ -171,9 +172,7 @@ class NaiveBayes(ClassifierMixin, BaseEstimator):
         posterior = self.posterior
         rows = posterior.encode(X)
         if isinstance(draws, int | np.integer):
-            return intervals(
-                posterior, exact_draws(posterior, int(draws), random_state), rows, prob
-            )
+            return exact_intervals(posterior, rows, prob, int(draws), random_state)
         return intervals(posterior, Names(posterior).from_tree(draws), rows, prob)
 
     def explain(self, X: Any) -> pd.DataFrame:
@@ -265,10 +264,9 @@ class NaiveBayes(ClassifierMixin, BaseEstimator):
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
-        counts_words = isinstance(self.numeric, Family) and self.numeric.block.accepts_sparse
         tags.input_tags.allow_nan = tags.input_tags.string = True
-        tags.input_tags.sparse = tags.input_tags.positive_only = counts_words
-        tags.classifier_tags.poor_score = counts_words
+        tags.input_tags.sparse = tags.input_tags.positive_only = counts_words(self.numeric)
+        tags.classifier_tags.poor_score = counts_words(self.numeric)
         return tags
 
     @classmethod
@@ -288,7 +286,7 @@ class NaiveBayes(ClassifierMixin, BaseEstimator):
     def _adopt(self, posterior: Posterior) -> Self:
         self.posterior_: Posterior = posterior.checked()
         schema = posterior.schema
-        self.classes_, self.class_count_ = schema.classes, posterior.class_counts
+        self.classes_, self.class_count_ = schema.classes.copy(), posterior.class_counts.copy()
         self.n_features_in_ = len(schema.names)
         self.__dict__.pop("feature_names_in_", None)
         if schema.named and all(isinstance(name, str) for name in schema.names):

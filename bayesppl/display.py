@@ -1,8 +1,8 @@
 """How results print: sentences and tables, as text in a terminal and as HTML in a notebook."""
 
+import sys
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable
 from html import escape
 from typing import Any
 
@@ -78,18 +78,9 @@ def progress[T](items: Iterable[T] | None, doing: str, total: int | None = None)
     return tqdm(items, doing, total, leave=False, delay=2, mininterval=0.5)
 
 
-@contextmanager
-def stages(total: int) -> Iterator[Callable[[str], None]]:
-    """A bar on standard error for a job that is always long. Call it as each stage begins."""
-    from tqdm import tqdm
-
-    with tqdm(total=total, leave=False, bar_format="{desc}{n}/{total} [{elapsed}]") as bar:
-
-        def begin(stage: str) -> None:
-            bar.n += 1
-            bar.set_description(stage)
-
-        yield begin
+def announce(stage: str) -> None:
+    """Say on standard error what a long job is doing."""
+    print(f"{stage}...", file=sys.stderr, flush=True)
 
 
 class Printable(ABC):

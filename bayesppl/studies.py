@@ -11,14 +11,14 @@ import pandas as pd
 
 from bayesppl.classifier import NaiveBayes
 from bayesppl.data.table import Table
-from bayesppl.display import Heading, Part, Printable, json_safe, stages
+from bayesppl.display import Heading, Part, Printable, announce, json_safe
 from bayesppl.evaluation import Comparison, Difference, LearningCurve, compare, learning_curve
 from bayesppl.families import UnseenValueWarning
 from bayesppl.families.base import ESTIMATES
 from bayesppl.model.summary import describe_columns
 from bayesppl.ppl.verification import Verification
 from bayesppl.ppl.verification import verify as verify_model
-from bayesppl.report.answer import answer
+from bayesppl.report.answer import answer, ruled_out
 from bayesppl.report.sections import sections
 from bayesppl.sensitivity import Sweep, relevance, sweep
 from bayesppl.sensitivity.paths import swept_priors
@@ -73,7 +73,7 @@ class Study(Printable):
                 name: {
                     "error": result.error,
                     "log_loss": result.log_loss,
-                    "impossible": result.impossible_rows,
+                    "impossible": ruled_out(result),
                     "disagree": int(np.sum(result.decisions != results["predictive"].decisions)),
                     "floored": sum(block.floored(how._replace(name=name)) for block in blocks),
                 }
@@ -141,18 +141,19 @@ def study(
         # The study picks its own folds, so a rare class is nothing for the user to mend.
         warnings.filterwarnings("ignore", "Classes with fewer rows|Some classes are too rare")
         warnings.simplefilter("ignore", UnseenValueWarning)
-        with stages(5) as stage:
-            stage("Comparing the estimates")
-            estimates = compare(by_estimate, X, y, **shared)
-            stage("Sweeping the prior")
-            sweeps = list(_sweeps(model, X, y, shared))
-            stage("Tuning a model in each fold")
-            against_tuned = compare(tuned, X, y, folds, random_state=random_state)
-            stage("Training on fewer rows")
-            curve = learning_curve(pair, X, y, random_state=random_state) if rows >= FOLDS else None
-            stage("Compiling the PyMC model, and sampling")
-            check = verify_model(model, random_state=random_state) if verify and is_proper else None
+        announce("Comparing the estimates and sweeping the priors")
+        estimates = compare(by_estimate, X, y, **shared)
+        sweeps = list(_sweeps(model, X, y, shared))
+        curve = learning_curve(pair, X, y, random_state=random_state) if rows >= FOLDS else None
+        announce("Tuning a model in each fold")
+        against_tuned = compare(tuned, X, y, folds, random_state=random_state)
+    check = None
+    if verify and is_proper:
+        announce("Compiling the PyMC model and sampling")
+        check = verify_model(model, random_state=random_state)
     notes = X.attrs.get("notes", ()) if isinstance(X, pd.DataFrame) else ()
+    if (target := getattr(y, "name", None)) is not None:
+        notes = [f"The class is the column {target!r}.", *notes]
     columns = _columns(model, is_proper)
     return Study(
         model, columns, estimates, sweeps, against_tuned, curve, check, random_state, notes=notes

@@ -29,13 +29,13 @@ def parse(argv: Sequence[str] | None) -> argparse.Namespace:
         "study", "compare Laplace smoothing with full Bayes, and check both against PyMC"
     )
     study.add_argument(
-        "file", nargs="?", metavar="FILE", help=f"{table}; by default the tennis table"
+        "file", nargs="?", type=_path, metavar="FILE", help=f"{table}; by default the tennis table"
     )
     study.add_argument("-o", "--output", metavar="REPORT.html", help="also write a report")
     study.add_argument("--no-verify", action="store_true", help="skip PyMC, the slowest step")
 
     evaluate = command("evaluate", "measure a model on held-out rows")
-    evaluate.add_argument("file", metavar="FILE", help=table)
+    evaluate.add_argument("file", type=_path, metavar="FILE", help=table)
     protocol = evaluate.add_mutually_exclusive_group()
     protocol.add_argument(
         "--cv",
@@ -50,13 +50,17 @@ def parse(argv: Sequence[str] | None) -> argparse.Namespace:
     )
 
     fit = command("fit", "fit a model and save it")
-    fit.add_argument("file", metavar="FILE", help=table)
+    fit.add_argument("file", type=_path, metavar="FILE", help=table)
     fit.add_argument("-o", "--output", metavar="MODEL", required=True)
 
     predict = command("predict", "write each row's class and probabilities")
     predict.add_argument("model", metavar="MODEL")
     predict.add_argument(
-        "query", nargs="+", metavar="FILE | COLUMN=VALUE", help="a table, or the cells of one row"
+        "query",
+        nargs="+",
+        type=_path,
+        metavar="FILE | COLUMN=VALUE",
+        help="a table, or the cells of one row",
     )
     predict.add_argument(
         "-o", "--output", help="a .csv, .tsv or .parquet file; by default standard output"
@@ -134,6 +138,10 @@ def _add_reading_options(group: Any) -> None:
     group.add_argument("--encoding")
     group.add_argument("--sheet")
     group.add_argument("--skip", type=int, metavar="LINES", help="lines above the table")
+
+
+def _path(text: str) -> str:
+    return "/dev/stdin" if text == "-" else text
 
 
 def _number_or_word(text: str) -> int | float | str:

@@ -56,6 +56,10 @@ def labelled(table: pd.DataFrame, target: Any) -> tuple[pd.DataFrame, pd.Series]
     return table.drop(columns=target), table[target]
 
 
+def target_note(target: Any) -> str:
+    return f"The class is the column {target!r}."
+
+
 def unlabelled_note(count: int, target: Any) -> list[str]:
     return [f"Left out {counted(count, 'row')} with no class in {target!r}."] if count else []
 
@@ -64,7 +68,7 @@ def read_labelled(path: Any, arguments: Namespace) -> tuple[pd.DataFrame, pd.Ser
     table = read_table(path, **read_options(arguments))
     X, y = labelled(table, table.attrs["target"])
     left_out = unlabelled_note(len(table) - len(X), y.name)
-    for note in left_out:
+    for note in [target_note(y.name), *left_out]:
         tell(note)
     X.attrs = {"notes": table.attrs["notes"] + left_out}
     return X, y

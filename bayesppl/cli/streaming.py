@@ -22,13 +22,14 @@ from bayesppl.cli.inputs import (
     model_params,
     read_labelled,
     read_options,
+    target_note,
     unlabelled_note,
 )
 from bayesppl.data.files import ReadOptions, fold_table, read_queries, write_table
-from bayesppl.data.table import positions_of
+from bayesppl.data.queries import positions_of
 from bayesppl.display import counted, progress
 from bayesppl.model import fitting, scoring, storage
-from bayesppl.model.draws import exact_draws, intervals, require_prob
+from bayesppl.model.draws import exact_intervals, require_prob
 from bayesppl.model.merging import merged
 from bayesppl.model.posterior import Posterior
 from bayesppl.model.settings import Settings
@@ -72,6 +73,7 @@ def _fit_chunks(settings: Settings, arguments: Namespace) -> Posterior:
     posterior, target = folded.value, folded.target
     if posterior is None:
         raise ValueError(f"No row has a class in {target!r}.")
+    tell(target_note(target))
     for note in folded.notes + unlabelled_note(
         folded.rows - int(posterior.class_counts.sum()), target
     ):
@@ -85,18 +87,15 @@ def predict(arguments: Namespace) -> int:
     posterior = posterior.with_settings(
         posterior.settings.changed(**model_params(arguments))
     ).checked()
-    draws = None
-    if arguments.intervals is not None:
-        require_prob(arguments.intervals)
-        draws = exact_draws(posterior, 1000, arguments.seed)
+    if (prob := arguments.intervals) is not None:
+        require_prob(prob)
 
     def predicted(chunk: pd.DataFrame) -> pd.DataFrame:
         rows = posterior.encode(chunk)
         by_kind = {"p": posterior.answer(scoring.proba, rows)}
-        if draws is not None:
-            by_kind["lower"], by_kind["upper"] = intervals(
-                posterior, draws, rows, arguments.intervals
-            )
+        if prob is not None:
+            bounds = exact_intervals(posterior, rows, prob, 1000, arguments.seed)
+            by_kind["lower"], by_kind["upper"] = bounds
         columns = {
             f"{kind}({label})": x[:, k]
             for kind, x in by_kind.items()
@@ -121,13 +120,16 @@ def _queries(posterior: Posterior, arguments: Namespace) -> Iterator[pd.DataFram
     with TemporaryDirectory() as folder:
         path, cells = Path(folder, "query.csv"), _cells(words, [str(name) for name in types])
         with path.open("w", encoding="utf-8", newline="") as file:
-            csv.writer(file, delimiter=";").writerows([cells, cells.values()])
-        options |= {"separator": ";", "encoding": "utf-8", "header": True, "skip": 0}
-        yield from read_queries(path, types, ReadOptions(**options))
+            csv.writer(file, delimiter="\t").writerows([cells, cells.values()])
+        options |= {"separator": "\t", "encoding": "utf-8", "header": True, "skip": 0}
+        try:
+            yield from read_queries(path, types, ReadOptions(**options))
+        except ValueError as error:
+            raise ValueError(str(error).replace(" on line 2", "")) from None
 
 
 def _cells(words: list[str], names: list[str]) -> dict[str, str]:
-    cells = dict.fromkeys(names, "?")
+    cells: dict[str, str] = {}
     for word in words:
         if "=" not in word:
             raise ValueError(f"Give one file, or only COLUMN=VALUE pairs; {word!r} is neither.")
@@ -137,5 +139,7 @@ def _cells(words: list[str], names: list[str]) -> dict[str, str]:
             key=len,
             default=word.split("=")[0],
         )
-        cells[names[positions_of([name], names)[0]]] = word[len(name) + 1 :] or "?"
-    return cells
+        if (column := names[positions_of([name], names)[0]]) in cells:
+            raise ValueError(f"The query gives {column!r} twice.")
+        cells[column] = word[len(name) + 1 :]
+    return {name: cells.get(name) or "?" for name in names}

@@ -66,9 +66,9 @@ def _small_numbers(part: pd.DataFrame | np.ndarray, codes: Ints) -> tuple[list[A
         seen, start = np.zeros((len(codes), _SMALL + 2), np.bool_), 0
         for array in arrays:
             values, at = array[rows], slice(start, start := start + array.shape[1])
-            is_odd_float = values.dtype.kind == "f" and values.itemsize not in (4, 8)
+            numba_lacks_it = values.dtype.char in "eg" or not values.dtype.isnative
             _copy_small(
-                values.astype(float) if is_odd_float else values, rows.start, codes[at], seen[at]
+                values.astype(float) if numba_lacks_it else values, rows.start, codes[at], seen[at]
             )
         return seen[:, 1:]
 

@@ -35,6 +35,12 @@ def union(first: Sequence[Any], second: Sequence[Any]) -> Sequence[Any]:
     ) or in_order(both)
 
 
+def as_text_too(labels: Sequence[Any]) -> list[Any]:
+    """The labels that are not text, but stand among the others as text too: 1 and "1"."""
+    texts = {label for label in labels if isinstance(label, str)}
+    return [x for x in labels if texts and not isinstance(x, str) and str(x) in texts]
+
+
 class LabelIndex:
     """Finds a label exactly or, failing that, as the one label that is equal when `plain`."""
 

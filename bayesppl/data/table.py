@@ -1,7 +1,8 @@
 """Whatever the user passed as X, seen as named columns."""
 
 from collections.abc import Hashable, Mapping, Sequence
-from functools import cached_property
+from copy import copy
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -9,7 +10,6 @@ import pandas as pd
 from scipy import sparse
 
 from bayesppl.arrays import Flags, Floats, Ints
-from bayesppl.data.matching import LabelIndex
 
 _NUMBERS = {"integer", "floating", "mixed-integer-float", "decimal"}
 _DATES = {"date", "datetime", "datetime64", "time", "timedelta", "timedelta64", "period"}
@@ -61,25 +61,30 @@ class Table:
         if self.is_frame and not self.data.columns.is_unique:
             twice = self.data.columns[self.data.columns.duplicated()][0]
             raise ValueError(f"Two columns are called {twice!r}. Rename or drop one.")
-        self.named = self.is_frame and not self.data.columns.equals(pd.RangeIndex(self.width))
-
-    @cached_property
-    def names(self) -> Sequence[Hashable]:
-        return self.data.columns.tolist() if self.named else range(self.width)
+        self.named = self.is_frame and (is_mapping(X) or hasattr(X, "columns") or _is_records(X))
+        self.names: Sequence[Hashable] = (
+            self.data.columns.tolist() if self.named else range(self.width)
+        )
 
     def names_at(self, positions: Ints) -> Sequence[Hashable]:
         return self.names if len(positions) == self.width else [self.names[p] for p in positions]
 
     def take(self, rows: Ints) -> "Table":
-        return Table(self.data.iloc[rows] if self.is_frame else self.data[rows])
+        part = copy(self)
+        part.data, part.rows = self.data.iloc[rows] if self.is_frame else self.data[rows], len(rows)
+        return part
 
     def select(self, positions: Ints) -> Any:
         if len(positions) == self.width:
             return self.data
         return self.data.take(positions, axis=1) if self.is_frame else self.data[:, positions]
 
-    def numeric_flags(self) -> Flags:
-        """Which columns hold numbers rather than labels."""
+    def numeric_flags(self, counts_words: bool = False) -> Flags:
+        """Which columns hold numbers rather than labels. Words may be counted as True and False."""
+        if counts_words and {
+            d.kind for d in (self.data.dtypes if self.is_frame else [self.data.dtype])
+        } == {"b"}:
+            return np.ones(self.width, np.bool_)
         if not self.is_frame:
             return np.full(self.width, self.data.dtype.kind in "iuf" or sparse.issparse(self.data))
         return np.array([self._is_numeric(*column) for column in enumerate(self.data.dtypes)])
@@ -95,7 +100,7 @@ class Table:
             )
         # Numbers mixed with words count as numeric, so that reading them names the first word.
         cells = self.data.iloc[:, position].dropna() if content.startswith("mixed") else []
-        return content in _NUMBERS | {"complex"} or any(type(c) in (int, float) for c in cells)
+        return content in _NUMBERS | {"complex"} or any(map(_is_number, cells))
 
     def numbers(self, positions: Ints) -> Numbers:
         """These columns as floats, with NaN for a missing cell."""
@@ -118,62 +123,23 @@ class Table:
         return self.select(positions)
 
 
-def as_query(X: Any, names: Sequence[Hashable], named: bool, rename: bool = False) -> Table:
-    """X with a fitted model's columns, in their order. A mapping may leave columns out."""
-    if _is_mapping(X):
-        given = _as_two_dimensional(X)
-        return Table(
-            given.set_axis([names[p] for p in positions_of(X, names)], axis=1).reindex(
-                columns=names
-            )
-        )
-    table = Table(X)
-    if not (named and table.named):
-        if table.width != len(names):
-            raise ValueError(
-                f"X has {table.width} features, but NaiveBayes is expecting {len(names)} features "
-                "as input."
-            )
-        return (
-            Table(pd.DataFrame(table.data).set_axis(names, axis=1))
-            if rename and named != table.named
-            else table
-        )
-    if table.names == names:
-        return table
-    found = LabelIndex(table.names).find(names)
-    if -1 in found or len(set(found)) < len(found):
-        lacking = [name for name in names if name not in table.names]
-        raise ValueError(
-            f"X lacks the column(s) {', '.join(map(repr, lacking[:5]))}. Where a column is not "
-            "known, add it with missing values."
-        )
-    return Table(table.data.take(found, axis=1).set_axis(names, axis=1))
+def _is_number(cell: Any) -> bool:
+    return isinstance(cell, Real) and not isinstance(cell, bool)
 
 
-def row_labels(X: Any, rows: int) -> pd.Index:
-    return X.index.to_flat_index() if isinstance(X, pd.DataFrame) else pd.RangeIndex(rows)
-
-
-def positions_of(wanted: Any, names: Sequence[Hashable]) -> list[int]:
-    index = LabelIndex(names)
-    wanted = list(wanted)
-    found = index.find(wanted)
-    if -1 in found:
-        name = wanted[found.index(-1)]
-        raise ValueError(f"No column is called {name!r}. The nearest is {index.nearest(name)!r}.")
-    return found
-
-
-def _is_mapping(X: Any) -> bool:
+def is_mapping(X: Any) -> bool:
     return isinstance(X, Mapping) and not sparse.issparse(X)  # A DOK matrix is a dict.
+
+
+def _is_records(X: Any) -> bool:
+    return isinstance(X, list | tuple) and isinstance(X[0], Mapping)
 
 
 def _as_two_dimensional(X: Any) -> Any:
     if isinstance(X, pd.DataFrame):
         return X
-    if _is_mapping(X):
-        return pd.DataFrame([X] if all(np.ndim(cell) == 0 for cell in X.values()) else X)
+    if is_mapping(X):
+        return pd.DataFrame([X] if not any(map(pd.api.types.is_list_like, X.values())) else X)
     if hasattr(X, "to_pandas"):  # polars and Arrow
         X = X.to_pandas()
     elif isinstance(X, list | tuple) and X and isinstance(X[0], list | tuple | Mapping):

@@ -198,16 +198,18 @@ def split(
 
 
 def require_same_length(**named: Any) -> None:
-    lengths = {
-        name: values.shape[0] if hasattr(values, "shape") else len(values)
-        for name, values in named.items()
-        if values is not None
-    }
+    lengths = {name: _row_count(values) for name, values in named.items() if values is not None}
     if len(set(lengths.values())) > 1:
         found = ", ".join(f"{name} has {counted(n, 'row')}" for name, n in lengths.items())
         raise ValueError(f"The lengths differ: {found}.")
     if 0 in lengths.values():
         raise ValueError(f"{next(iter(lengths))} has no rows.")
+
+
+def _row_count(values: Any) -> int:
+    if hasattr(values, "shape"):
+        return values.shape[0]
+    return len(pd.DataFrame(values) if isinstance(values, dict) else values)
 
 
 def require_two_classes(classes: Labels) -> None:

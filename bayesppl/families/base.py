@@ -9,6 +9,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
+from itertools import accumulate
 from math import isfinite
 from numbers import Real
 from typing import Any, ClassVar, Literal, NamedTuple, Self
@@ -81,9 +82,10 @@ class Assignment:
         return Assignment(self.families, self.choice[columns])
 
     def groups(self) -> Iterator[tuple[Any, Ints]]:
-        for index, family in enumerate(self.families):
-            if len(columns := (self.choice == index).nonzero()[0]):
-                yield family, columns
+        order, sizes = self.choice.argsort(kind="stable"), np.bincount(self.choice).tolist()
+        for family, size, end in zip(self.families, sizes, accumulate(sizes), strict=False):
+            if size:
+                yield family, order[end - size : end]
 
     def setting(self, name: str) -> Floats:
         """A numeric setting of each column, NaN where it is None."""
@@ -203,6 +205,10 @@ class Block(ABC):
     def level_counts(self, values: Any) -> Floats | None:
         """For columns of labels, (2, n, K, T): the weight seen at each row's level, and at any."""
         return None
+
+    def narrowed(self, values: Any) -> tuple["Block", Any]:
+        """A block with no more parameters than these rows need, and the rows as it reads them."""
+        return self, values
 
     def plausible(self, grid: Floats) -> Floats:
         """The points of an even grid, or near it, at which a column can have a density."""

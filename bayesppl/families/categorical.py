@@ -12,10 +12,10 @@ import pandas as pd
 from bayesppl.arrays import Floats, Ints
 from bayesppl.compiled import TILE, kernel
 from bayesppl.data.codes import encode
-from bayesppl.data.matching import LabelIndex, in_order, union
+from bayesppl.data.matching import LabelIndex, as_text_too, in_order, union
 from bayesppl.data.table import Table
-from bayesppl.families.base import Parameters, Scorer, run_scoring
-from bayesppl.families.dirichlet import DirichletBlock, DirichletFamily
+from bayesppl.families.base import Assignment, Block, Parameters, Scorer, run_scoring
+from bayesppl.families.dirichlet import WIDE, DirichletBlock, DirichletFamily
 from bayesppl.families.support import UnseenValueWarning
 
 
@@ -57,7 +57,12 @@ class CodedBlock(DirichletBlock):
     def widened(self, other: Self) -> Self:
         levels = list(self.levels) or [[]] * len(self.positions)
         for here, there in self._shared_columns(other):
-            levels[here] = union(levels[here], other.levels[there])
+            before, levels[here] = levels[here], union(levels[here], other.levels[there])
+            if levels[here] is not before and (twice := as_text_too(levels[here])):
+                raise ValueError(
+                    f"Column {self.names[here]!r} holds {twice[0]!r} in some rows and the text "
+                    f"{str(twice[0])!r} in others. Give the column one type, such as text."
+                )
         return replace(self, levels=levels)
 
     def cells_of(self, other: Self) -> tuple[Any, Any]:
@@ -117,12 +122,42 @@ class CategoricalBlock(CodedBlock, family=Categorical):
             warnings.warn(" ".join(problems[:5]) + more, UnseenValueWarning, stacklevel=2)
         return codes
 
+    def narrowed(self, values: Ints) -> tuple[Block, Ints]:
+        if self.width <= WIDE or not self.arities.all():
+            return self, values
+        used = [np.unique(column[column >= 0]) for column in values.T]
+        codes = [
+            np.where(x < 0, -1, kept.searchsorted(x))
+            for x, kept in zip(values.T, used, strict=True)
+        ]
+        return lumping(self, dict(enumerate(used))), np.array(codes, np.int32).T
+
     def _unseen(self, d: int, labels: list[Any]) -> str:
         others = f" and {len(labels) - 1:,} other value(s)" if len(labels) > 1 else ""
         return (
             f"Column {self.names[d]!r} holds {labels[0]!r}{others}, never seen in training and so "
             f"treated as missing. The nearest level is {self._indexes[d].nearest(labels[0])!r}."
         )
+
+
+def lumping(block: DirichletBlock, kept: Mapping[int, Ints]) -> CategoricalBlock:
+    """Some of a block's tables, each with the levels kept and one more for the rest."""
+    counts, families, levels = [], [], []
+    for t, cells in kept.items():
+        table, prior = block.lumped(t, cells)
+        follows = block.follows[t] and block.smoothing.alpha is None
+        labels = block.table_levels(t)
+        counts.append(table)
+        families.append(Categorical(**prior | {"mu": None} if follows else prior))
+        levels.append([*(labels[i] for i in cells.tolist()), "(the rest)"][: table.shape[1]])
+    return CategoricalBlock(
+        block.positions[list(kept)],
+        [block.evidence_names[t] for t in kept],
+        Assignment(tuple(families), np.arange(len(kept))),
+        block.smoothing,
+        levels,
+        np.hstack(counts)[None],
+    )
 
 
 def _score(offsets: Ints, table: Floats, codes: Ints, powers: Floats | None) -> Floats:

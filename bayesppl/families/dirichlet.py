@@ -27,6 +27,8 @@ from bayesppl.families.base import (
 )
 from bayesppl.families.best_mu import best_mu, reported
 
+# A block wider than this draws only the levels that a query has, for its intervals.
+WIDE = 2_000
 PER_COLUMN = "evidence-per-column"
 
 
@@ -339,6 +341,21 @@ class DirichletBlock(Block):
     def prior_share(self) -> Parameters:
         with np.errstate(invalid="ignore"):
             return {"theta": self.spread(self.mu / (self.mu + self.totals(self.counts)))}
+
+    def lumped(self, table: int, kept: Ints) -> tuple[Floats, dict[str, Any]]:
+        """A table's counts and prior with the levels not ``kept`` summed into a last one.
+
+        A Dirichlet's sums are Dirichlet, so the levels kept have the posterior that they had.
+        """
+        cells = np.arange(self.offsets[table], self.offsets[table + 1])
+        order, starts = (
+            np.r_[cells[kept], np.delete(cells, kept)],
+            np.arange(min(len(kept) + 1, len(cells))),
+        )
+        counts, base = (
+            np.add.reduceat(x[..., order], starts, axis=-1) for x in (self.counts, self.base)
+        )
+        return counts, {"mu": float(self.mu[table]), "base": base.tolist()}
 
     def learned_mu(self) -> dict[Hashable, float]:
         tables = np.flatnonzero(self._sources[2]).tolist()

@@ -11,8 +11,8 @@ import numpy as np
 from bayesppl.arrays import Flags, Floats, Ints
 from bayesppl.compiled import formula, kernel, log_of_sum
 from bayesppl.data.table import Table
-from bayesppl.families.base import Estimate, Parameters, Scorer, weigh
-from bayesppl.families.dirichlet import DirichletBlock, DirichletFamily, log_rising
+from bayesppl.families.base import Assignment, Block, Estimate, Parameters, Scorer, weigh
+from bayesppl.families.dirichlet import WIDE, DirichletBlock, DirichletFamily, log_rising
 from bayesppl.families.sparse import SparseRows, read_counts
 
 
@@ -63,6 +63,21 @@ class MultinomialBlock(DirichletBlock, family=Multinomial):
 
     def gather(self, values: SparseRows, labels: Ints, weights: Floats, classes: int) -> Floats:
         return values.sums_by_class(labels, weights, classes)[None]
+
+    def narrowed(self, values: SparseRows) -> tuple[Block, SparseRows]:
+        if self.width <= WIDE:
+            return self, values
+        _, words, data = values.entries()
+        used, indices = np.unique(words, return_inverse=True)
+        counts, prior = self.lumped(0, used)
+        width = counts.shape[1]
+        families = Assignment((Multinomial(**prior),), np.zeros(width, np.intp))
+        block = MultinomialBlock(
+            np.arange(width), range(width), families, self.smoothing, (), counts[None]
+        )
+        return block, SparseRows(
+            data, indices.astype(np.int32), values.indptr - values.indptr[0], width
+        )
 
     def scorer_given(self, parameters: Parameters) -> Scorer:
         return partial(_score, np.ascontiguousarray(parameters["theta"].T))

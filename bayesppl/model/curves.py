@@ -7,7 +7,7 @@ import numpy as np
 
 from bayesppl.arrays import Floats
 from bayesppl.data.labels import codes_among
-from bayesppl.data.table import as_query, positions_of
+from bayesppl.data.queries import as_query, positions_of
 from bayesppl.families import Estimate
 from bayesppl.model.posterior import Posterior
 from bayesppl.model.summary import explain

@@ -1,5 +1,6 @@
 """Posterior draws: making exact ones, and predicting from any."""
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -46,7 +47,8 @@ def exact_draws(posterior: Posterior, size: int, random_state: Seed) -> Draws:
 def joint_of(posterior: Posterior, draws: Draws) -> Joint:
     """The joint with the classes of one draw after another as its classes."""
     stacked = [
-        {name: x.reshape(-1, x.shape[-1]) for name, x in part.items()} for part in draws.parts
+        {name: x.reshape(len(x) * x.shape[1], x.shape[2]) for name, x in part.items()}
+        for part in draws.parts
     ]
     scorers = [
         block.scorer_given(given) for block, given in zip(posterior.blocks, stacked, strict=False)
@@ -86,6 +88,21 @@ def intervals(posterior: Posterior, draws: Draws, rows: Rows, prob: float) -> tu
 
     bounds = scoring.by_chunk(quantiles, rows, _outputs(joint))
     return bounds[..., 0], bounds[..., 1]
+
+
+def exact_intervals(
+    posterior: Posterior, rows: Rows, prob: float, size: int, random_state: Seed
+) -> tuple[Floats, Floats]:
+    """Intervals from new draws, which leave out the levels and words that these rows lack."""
+    if not posterior.mu_posterior:  # That posterior needs every level.
+        pairs = zip(posterior.blocks, rows.values, strict=True)
+        blocks, values = zip(*(block.narrowed(x) for block, x in pairs), strict=True)
+        if posterior.shared_mu is not None:
+            posterior = replace(
+                posterior, settings=posterior.settings.changed(mu=posterior.shared_mu)
+            )
+        posterior, rows = replace(posterior, gathered=blocks), Rows(rows.count, values)
+    return intervals(posterior, exact_draws(posterior, size, random_state), rows, prob)
 
 
 def require_prob(prob: float) -> None:

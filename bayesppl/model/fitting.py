@@ -56,7 +56,9 @@ def fit(
 ) -> tuple[Posterior, Labelled]:
     """The posterior, and the rows as it read them. ``levels`` declares levels by position."""
     table = training.table
-    schema = Schema(table.names, table.named, table.numeric_flags(), training.classes)
+    schema = Schema(
+        table.names, table.named, table.numeric_flags(settings.counts_words), training.classes
+    )
     if AUTO in (settings.numeric, *(settings.columns or {}).values()):
         positions = np.array(automatic(schema.requested(settings)), np.intp)
         if len(positions):

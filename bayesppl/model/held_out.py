@@ -78,7 +78,7 @@ class HeldOut:
         levels = whole.levels
         for train, test in progress(splits, "Refitting", len(self._splits or rows)):
             posterior = fit(settings, self._training.take(train), levels)[0].checked()
-            yield posterior.answer(question, posterior.encode(self._training.table.take(test).data))
+            yield posterior.answer(question, posterior.encode(self._training.table.take(test)))
 
     @cached_property
     def _folds(self) -> list[tuple[Statistics, Rows]]:

@@ -10,6 +10,7 @@ import numpy as np
 from bayesppl.arrays import Flags, Ints
 from bayesppl.data.labels import as_classes, check_classes
 from bayesppl.data.matching import in_order
+from bayesppl.data.queries import positions_of
 from bayesppl.families import Block
 from bayesppl.model.posterior import Posterior
 from bayesppl.model.schema import Schema
@@ -75,7 +76,7 @@ def _in_order_of(schema: Schema, part: Posterior) -> Posterior:
         return part
     if odd := set(names) ^ set(schema.names):
         raise ValueError(f"Only some of the models have the column {odd.pop()!r}.")
-    new = np.array([schema.names.index(name) for name in names])
+    new = np.array(positions_of(names, schema.names))
     blocks = [replace(block, positions=new[block.positions]) for block in part.gathered]
     numeric = part.schema.numeric[np.argsort(new)]
     return replace(part, schema=replace(part.schema, numeric=numeric), gathered=blocks)

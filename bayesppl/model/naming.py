@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections import Counter
 from collections.abc import Hashable, Sequence
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -38,17 +39,18 @@ class Names:
     def __init__(self, posterior: Posterior) -> None:
         self.posterior, self.parts = posterior, posterior.parts
         self.coords: dict[str, list[Any]] = {CLASS: coordinate(posterior.classes)}
-        self._stems: dict[tuple[int, Hashable], str] = {}
-        self._taken: set[str] = set()
+        by_part = [list(part.variables()) for part in self.parts]
+        blocks = enumerate(by_part[: len(posterior.blocks)])
+        self.stems = _stems({(p, variable.column) for p, found in blocks for variable in found})
         self.variables: list[Named] = []
-        for p, part in enumerate(self.parts):
-            for variable in part.variables():
+        for p, variables in enumerate(by_part):
+            for variable in variables:
                 if p == len(posterior.blocks):
                     self.variables.append(
                         Named("pi", p, variable, (CLASS,), (..., 0, variable.cells))
                     )
                     continue
-                stem = self.stem(p, variable.column)
+                stem = self.stems[p, variable.column]
                 axes = {f"{axis}_{stem}": coordinate(at) for axis, at in variable.axes.items()}
                 self.coords |= axes
                 name, index = f"{variable.parameter}_{stem}", (..., variable.cells)
@@ -57,19 +59,6 @@ class Names:
     @cached_property
     def dims(self) -> dict[str, tuple[str, ...]]:
         return {named.name: named.dims for named in self.variables}
-
-    def stem(self, part: int, column: Hashable) -> str:
-        """The column's name with only letters, digits and _, and a number if that is taken."""
-        if (part, column) not in self._stems:
-            text = unicodedata.normalize("NFC", str(column))
-            stem = plain = re.sub(r"[\W_]+", "_", text).strip("_")[:100] or "column"
-            number = 1
-            while stem in self._taken:
-                number += 1
-                stem = f"{plain}_{number}"
-            self._taken.add(stem)
-            self._stems[part, column] = stem
-        return self._stems[part, column]
 
     def to_tree(self, draws: Draws, chains: int) -> Any:
         """An ArviZ tree of draws that hold one chain after another."""
@@ -99,7 +88,7 @@ class Names:
         """The draws of any tree whose posterior has these variables, matched by coordinate."""
         if "posterior" not in getattr(tree, "children", ()):
             raise ValueError("draws must be an ArviZ DataTree with a posterior group.")
-        group = tree["posterior"].to_dataset()
+        group = _by_chain_and_draw(tree["posterior"].to_dataset())
         size = group.sizes["chain"] * group.sizes["draw"]
         # Cells with no influence have no variable, and any valid value serves for them.
         points = (part.point(Estimate("plugin")) for part in self.parts)
@@ -113,7 +102,9 @@ class Names:
             if self.parts[named.part].log_scale:
                 small, values = values <= TINY, np.log(np.maximum(values, TINY))
                 if LOGS in tree.children and named.name in tree[LOGS] and small.any():
-                    logs = tree[LOGS][named.name].sel(chain=group.chain, draw=group.draw)
+                    logs = _by_chain_and_draw(tree[LOGS][named.name]).sel(
+                        chain=group.chain, draw=group.draw
+                    )
                     values = np.where(small, self._values(logs, named), values)
             parts[named.part][named.variable.parameter][named.place] = values
         has_mu = self.posterior.mu_posterior and "mu" in group
@@ -184,6 +175,29 @@ class Names:
         return self.flat(
             [{n: np.exp(x) if b.log_scale else x for n, x in p.items()} for b, p in pairs]
         )
+
+
+def _by_chain_and_draw(values: Any) -> Any:
+    """Selecting one chain or draw drops its dimension."""
+    return values.expand_dims([dim for dim in ("chain", "draw") if dim not in values.dims])
+
+
+def _stems(columns: set[tuple[int, Hashable]]) -> dict[tuple[int, Hashable], str]:
+    """Each column's name with only letters, digits and _, and a number where two would be alike."""
+    texts = {key: unicodedata.normalize("NFC", str(key[1])) for key in columns}
+    plain = {
+        key: re.sub(r"[\W_]+", "_", text).strip("_")[:100] or "column"
+        for key, text in texts.items()
+    }
+    reserved, numbers, stems = set(plain.values()), Counter[str](), {}
+    # By name and not by place, so that draws suit a model of the same columns in another order.
+    for key in sorted(columns, key=lambda key: (plain[key] != texts[key], repr(key[1]), key[0])):
+        stem = plain[key]
+        numbers[stem] += 1
+        while numbers[stem] > 1 and f"{stem}_{numbers[stem]}" in reserved:
+            numbers[stem] += 1
+        stems[key] = stem if numbers[stem] == 1 else f"{stem}_{numbers[stem]}"
+    return stems
 
 
 def _owners(part: Block) -> np.ndarray:

@@ -9,7 +9,7 @@ import numpy as np
 from scipy.special import xlogy
 
 from bayesppl.arrays import Floats
-from bayesppl.data.table import as_query, positions_of
+from bayesppl.data.queries import as_query, positions_of
 from bayesppl.families import Block, Estimate
 from bayesppl.families.best_mu import best_mu
 from bayesppl.families.dirichlet import by_label

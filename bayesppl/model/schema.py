@@ -7,10 +7,12 @@ from typing import Any
 import numpy as np
 
 from bayesppl.arrays import Flags, Floats, Ints, Labels
-from bayesppl.data.table import positions_of, take_rows
+from bayesppl.data.matching import LabelIndex
+from bayesppl.data.queries import positions_of
+from bayesppl.data.table import take_rows
 from bayesppl.families import Block, Family
 from bayesppl.families.base import Assignment
-from bayesppl.model.settings import AUTO, CATEGORICAL, Settings
+from bayesppl.model.settings import AUTO, CATEGORICAL, Settings, family_with
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,14 +32,16 @@ class Schema:
         """Each column's family as the settings give it, which may be "auto"."""
         families = [CATEGORICAL, settings.numeric_family]
         choice = self.numeric.astype(np.intp)
-        for key, family in (settings.columns or {}).items():
-            is_group = isinstance(key, tuple | range) and key not in self.names
-            if not any(family is known for known in families[-1:]):
-                families.append(family)
-            if not is_group and key in self.names:
-                choice[self.names.index(key)] = len(families) - 1
-            else:
-                choice[positions_of(key if is_group else [key], self.names)] = len(families) - 1
+        index = LabelIndex(self.names if settings.columns else ())
+        for key, given in (settings.columns or {}).items():
+            is_group = isinstance(key, tuple | range) and key not in index.exact
+            positions = np.array(positions_of(key if is_group else [key], index), np.intp)
+            before = choice[positions]
+            for old in np.unique(before):
+                choice[positions[before == old]] = len(families)
+                families.append(
+                    family_with(families[old], given) if isinstance(given, dict) else given
+                )
         return Assignment(tuple(families), choice)
 
     def assignment(self, settings: Settings) -> Assignment:

@@ -123,7 +123,7 @@ def averaged(joint: Joint, classes: int) -> JointAt:
     """The mean of a joint whose "classes" are the K classes of one draw after another."""
 
     def mean(rows: Rows) -> Floats:
-        by_draw = joint(rows).reshape(-1, classes, rows.count)
+        by_draw = joint(rows).reshape(len(joint.log_shares) // classes, classes, rows.count)
         return logsumexp(by_draw, axis=0) - np.log(len(by_draw))
 
     return lambda _: mean  # type: ignore[return-value]

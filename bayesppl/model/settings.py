@@ -43,12 +43,11 @@ class Settings:
             _require_word("mu", self.mu, ["evidence", PER_COLUMN], " Or give a number.")
         elif not self.has_mu_prior:
             require_number("mu", self.mu)
-        elif (
-            not hasattr(self.mu, "to_pymc")
-            or self.mu.kind != "continuous"
-            or self.mu.support[0] < 0
-        ):
-            raise ValueError("A prior on mu must be a PreliZ distribution on the positive numbers.")
+        elif not _is_positive_density(self.mu):
+            raise ValueError(
+                "A prior on mu must be one continuous PreliZ distribution on the positive numbers, "
+                "with its parameters given, such as pz.LogNormal(1, 1)."
+            )
         for value in _values(self.class_alpha):
             require_number("class_alpha", np.nan if value is None else value)
         if isinstance(self.class_prior, str):
@@ -65,13 +64,18 @@ class Settings:
             _require_word("attribute_weights", self.attribute_weights, ["loo", "shared"], advice)
         if not isinstance(self.columns, Mapping | None):
             raise ValueError("columns must map column names to families, such as bp.Categorical().")
-        for family in (self.numeric or NORMAL, *(self.columns or {}).values()):
+        given = (family for family in (self.columns or {}).values() if not isinstance(family, dict))
+        for family in (self.numeric_family, *given):
             if not isinstance(family, Family) and family != AUTO:
                 raise ValueError(f"Give a family such as bp.Normal(), or 'auto', not {family!r}.")
 
     @property
     def numeric_family(self) -> Any:
         return self.numeric or NORMAL
+
+    @property
+    def counts_words(self) -> bool:
+        return counts_words(self.numeric)
 
     @property
     def has_mu_prior(self) -> bool:
@@ -101,6 +105,10 @@ class Settings:
         return Settings(**with_changes(vars(self), changes)) if changes else self
 
 
+def counts_words(numeric: Any) -> bool:
+    return isinstance(numeric, Family) and numeric.block.accepts_sparse
+
+
 def with_changes(params: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
     """Parameters after changes, which may reach families: ``numeric__nu0``, ``columns__x__mu``.
 
@@ -112,23 +120,37 @@ def with_changes(params: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[
         head, _, path = key.partition("__")
         _require_known([head], ["numeric", "columns"])
         if head == "numeric":
-            result[head] = _family_with(result[head] or NORMAL, path, changes[key])
+            result[head] = family_with(result[head] or NORMAL, {path: changes[key]})
             continue
         column, _, setting = path.rpartition("__")
         columns = dict(result[head] or {})
         name = next((name for name in columns if str(name) == column), column)
-        default = CATEGORICAL if hasattr(CATEGORICAL, setting) else result["numeric"] or NORMAL
-        result[head] = columns | {
-            name: _family_with(columns.get(name, default), setting, changes[key])
-        }
+        # The column's family may be known only at the fit, so the change is kept as a mapping.
+        current = columns.pop(name, {})
+        change = _clearing({setting: changes[key]})
+        columns[name] = (
+            current | change if isinstance(current, dict) else family_with(current, change)
+        )
+        result[head] = columns
     return result
 
 
-def _family_with(family: Any, setting: str, value: Any) -> Any:
+def family_with(family: Any, changes: Mapping[str, Any]) -> Any:
     if not isinstance(family, Family):
-        raise ValueError(f"{setting!r} cannot be set on a family that is chosen automatically.")
-    _require_known([setting], [field.name for field in fields(family)])
-    return replace(family, **_clearing({setting: value}))
+        raise ValueError(
+            f"{', '.join(changes)} cannot be set on a family that is chosen by 'auto'."
+        )
+    _require_known(changes, [field.name for field in fields(family)])
+    return replace(family, **_clearing(dict(changes)))
+
+
+def _is_positive_density(prior: Any) -> bool:
+    is_plain = hasattr(prior, "to_pymc") and type(prior).__name__ not in (
+        "Mixture",
+        "Censored",
+        "Hurdle",
+    )
+    return is_plain and prior.is_frozen and prior.kind == "continuous" and prior.support[0] >= 0
 
 
 def _clearing(changes: dict[str, Any]) -> dict[str, Any]:

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from bayesppl.arrays import Floats
-from bayesppl.data.table import row_labels
+from bayesppl.data.queries import row_labels
 from bayesppl.display import Heading, Part, Printable, counted
 from bayesppl.families import Block, Estimate
 from bayesppl.families.best_mu import reported

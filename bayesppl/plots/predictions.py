@@ -7,7 +7,7 @@ from matplotlib.figure import Figure
 
 from bayesppl.arrays import Seed
 from bayesppl.classifier import NaiveBayes
-from bayesppl.data.table import as_query, row_labels
+from bayesppl.data.queries import as_query, row_labels
 from bayesppl.plots.style import BLUE, GREY, RED, label_rows, legend, panels, short, styled
 
 
@@ -20,9 +20,9 @@ def explanation(model: NaiveBayes, X: Any, row: int = 0, most: int = 15) -> Figu
     if len(model.classes_) < 2:
         raise ValueError("The model has one class, so there is nothing to explain.")
     schema = model.posterior.schema
-    query = as_query(X, schema.names, schema.named, rename=True).take(np.array([row]))
-    terms, proba = model.explain(query.data), model.predict_proba(query.data)[0]
-    first, second = np.argsort(-model.predict_log_proba(query.data)[0], kind="stable")[:2]
+    query = as_query(X, schema.names, schema.named).take(np.array([row]))
+    terms, proba = model.explain(query), model.predict_proba(query)[0]
+    first, second = np.argsort(-model.predict_log_proba(query)[0], kind="stable")[:2]
     odds = (terms.iloc[first] - terms.iloc[second]).fillna(0)
     odds = odds.iloc[np.argsort(-odds.abs().to_numpy(), kind="stable")]
     cells = dict(zip(schema.names, query.data.iloc[0], strict=True)) if query.is_frame else {}
@@ -72,7 +72,7 @@ def intervals(
     """The probability of each of the first ``most`` rows' predicted class, with its interval."""
     schema = model.posterior.schema
     table = as_query(X, schema.names, schema.named)
-    shown = table.take(np.arange(min(most, table.rows))).data
+    shown = table.take(np.arange(min(most, table.rows)))
     proba, (lower, upper) = (
         model.predict_proba(shown),
         model.predict_interval(shown, prob, random_state),

@@ -1,6 +1,7 @@
 """The generative model as a reader would write it: a prior and a likelihood for each column."""
 
 from collections.abc import Callable, Hashable
+from difflib import get_close_matches
 from functools import singledispatch
 from typing import Any
 
@@ -34,6 +35,7 @@ def generative_model(
     with pm.Model(coords=names.coords | {ROW: np.arange(rows.count)}) as model:
         if priors is not None:
             priors()
+            _check_priors(model, names)
         mu = None
         if posterior.mu_posterior:
             mu = model["mu"] if "mu" in model else posterior.settings.mu.to_pymc("mu")
@@ -48,6 +50,19 @@ def generative_model(
     return model
 
 
+def _check_priors(model: pm.Model, names: Names) -> None:
+    """A variable that is almost the model's would otherwise be sampled and silently ignored."""
+    prefixes = tuple({f"{named.variable.parameter}_" for named in names.variables})
+    for name, variable in model.named_vars.items():
+        if name in names.dims and variable.ndim != len(names.dims[name]):
+            raise ValueError(f"The prior {name!r} needs dims={names.dims[name]}.")
+        close = (
+            get_close_matches(name, list(names.dims), 1, 0.8) if name.startswith(prefixes) else []
+        )
+        if close and close[0] not in model and not name.endswith("__"):
+            raise ValueError(f"The model has no parameter {name!r}. Did you mean {close[0]!r}?")
+
+
 class Scope:
     """What a family's statement needs: names, the rows' classes, and μ if it has a prior."""
 
@@ -56,13 +71,13 @@ class Scope:
 
     def prior(self, kind: Any, parameter: str, column: Hashable, **settings: Any) -> Any:
         """A parameter by class, unless the user's priors have defined it."""
-        name = f"{parameter}_{self._names.stem(self._part, column)}"
+        name = f"{parameter}_{self._names.stems[self._part, column]}"
         model = pm.modelcontext(None)
         return model[name] if name in model else kind(name, dims=self._names.dims[name], **settings)
 
     def observe(self, kind: Any, column: Hashable, x: Any, present: Flags, **by_class: Any) -> None:
         """The cells that are present, each under its own row's class's parameters."""
-        stem, rows = self._names.stem(self._part, column), np.flatnonzero(present)
+        stem, rows = self._names.stems[self._part, column], np.flatnonzero(present)
         dim, y = ROW, self._y
         if not present.all():
             dim, y = f"{ROW}_{stem}", y[rows]

@@ -6,9 +6,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from bayesppl.families import Block, Categorical
-from bayesppl.families.base import Assignment
-from bayesppl.families.categorical import CategoricalBlock
+from bayesppl.families import Block
+from bayesppl.families.categorical import lumping
 from bayesppl.families.dirichlet import DirichletBlock
 from bayesppl.model.posterior import Posterior
 
@@ -59,23 +58,8 @@ def _lumped(block: DirichletBlock, room: int) -> Block:
         _evenly(len(tables), max(1, room // int(min(block.arities[tables].mean(), 20))))
     ]
     most = max(2, room // len(tables))
-    counts, levels, families = [], [], []
-    for t in tables:
-        cells = np.arange(block.offsets[t], block.offsets[t + 1])
-        order = np.argsort(-block.counts[:, cells].sum(axis=0), kind="stable")[: len(cells)]
-        starts = np.arange(min(most, len(cells)))
-        all_levels = block.table_levels(t)
-        labels = [all_levels[i] for i in order[starts]]
-        levels.append(labels if len(cells) <= most else [*labels[:-1], "(the rest)"])
-        counts.append(np.add.reduceat(block.counts[:, cells[order]], starts, axis=1))
-        base = np.add.reduceat(block.base[cells[order]], starts)
-        follows = block.follows[t] and block.smoothing.alpha is None
-        families.append(Categorical(mu=None if follows else float(block.mu[t]), base=base.tolist()))
-    return CategoricalBlock(
-        block.positions[tables],
-        [block.evidence_names[t] for t in tables],
-        Assignment(tuple(families), np.arange(len(tables))),
-        block.smoothing,
-        levels,
-        np.hstack(counts)[None],
-    )
+    kept = {}
+    for t in tables.tolist():
+        seen = block.counts[:, block.offsets[t] : block.offsets[t + 1]].sum(axis=0)
+        kept[t] = np.argsort(-seen, kind="stable")[: most - (len(seen) > most)]
+    return lumping(block, kept)

@@ -10,10 +10,17 @@ from bayesppl.evaluation import Difference, Evaluation, compare
 from bayesppl.evaluation.differences import DECISIVE
 from bayesppl.model.naming import TINY
 
+FEWEST_ROWS = 10
+
 
 def answer(study: Any) -> Iterator[str]:
-    yield " ".join(_bayes_against_laplace(study))
-    yield from (path.findings.verdict for path in study.sweeps)
+    if (rows := study.estimates.splits.distinct_rows) < FEWEST_ROWS:
+        yield f"{counted(rows, 'row')} are too few to tell estimates or priors apart."
+    else:
+        yield " ".join(_bayes_against_laplace(study))
+        if not study.model.posterior.uses_mu:
+            yield "No column takes the model's Dirichlet prior, so μ plays no part."
+        yield from (path.findings.verdict for path in study.sweeps)
     if (check := study.verification) is None:
         yield "The closed form was not checked against the sampler."
     elif check.passed:
@@ -28,12 +35,12 @@ def _bayes_against_laplace(study: Any) -> Iterator[str]:
     laplace, plugin, bayes = map(study.estimates.results.get, ("laplace", "plugin", "predictive"))
     error = compare({"laplace": laplace, "predictive": bayes}, metric="error").differences[0]
     # A few rows that are all but ruled out swamp the mean, and are no noise for a t-test to judge.
-    is_ruined = _ruled_out(laplace) > 0 and not _ruled_out(bayes)
+    is_ruined = ruled_out(laplace) > 0 and not ruled_out(bayes)
     yield _opening(loss, error, 1 if is_ruined else _direction(loss))
     if is_ruined or np.isinf(laplace.log_loss):
         yield (
             "Laplace smoothing gives the true class probability 0, to a float's precision, in "
-            f"{counted(_ruled_out(laplace), 'row')}, so its held-out log loss is {_loss(laplace)}; "
+            f"{counted(ruled_out(laplace), 'row')}, so its held-out log loss is {_loss(laplace)}; "
             f"with the prior it is {_loss(plugin)}, and with the integration too {_loss(bayes)}."
         )
     else:
@@ -54,7 +61,8 @@ def _bayes_against_laplace(study: Any) -> Iterator[str]:
         yield f"Laplace smoothing had to floor {variances}, which the prior mends."
 
 
-def _ruled_out(result: Evaluation) -> int:
+def ruled_out(result: Evaluation) -> int:
+    """The rows whose true class got a probability too small for a float."""
     return int(np.sum(result.terms("log_loss") > -np.log(TINY)))
 
 

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
-from bayesppl.display import Part, counted, rounded, symbol
+from bayesppl.display import MAX_ROWS, Part, counted, rounded, symbol
 from bayesppl.evaluation.comparison import CHANCES
 
 
@@ -35,7 +35,14 @@ def _columns(study: Any) -> Iterator[Part]:
     rows, classes = counted(model.class_count_.sum(), "row"), counted(len(model.classes_), "class")
     yield f"{rows}, {counted(model.n_features_in_, 'column')} and {classes}."
     yield from study.notes
-    yield study.columns.round(3)
+    columns = study.columns
+    if len(columns) > MAX_ROWS and "relevance" in columns:
+        families = ", ".join(
+            f"{n:,} {name}" for name, n in columns["family"].value_counts().items()
+        )
+        yield f"The families are {families}. These are the {MAX_ROWS // 3} most relevant columns."
+        columns = columns.nlargest(MAX_ROWS // 3, "relevance")
+    yield columns.round(3)
     if "relevance" in study.columns:
         yield "Relevance is the probability that a column depends on the class."
 
@@ -43,8 +50,9 @@ def _columns(study: Any) -> Iterator[Part]:
 def _estimates(study: Any) -> Iterator[Part]:
     yield study.table
     yield (
-        "Impossible rows gave their true class probability 0. Disagree counts the rows classed "
-        "otherwise than by predictive, which is full Bayes. Floored counts zero variances."
+        "Impossible rows gave their true class a probability under 1e-308. Disagree counts the "
+        "rows classed otherwise than by predictive, which is full Bayes. Floored counts the zero "
+        "variances in the whole table; holding rows out can leave more."
     )
     rope = study.estimates.rope
     yield f"The change in log loss in two steps, with 90% intervals. Within ±{rope:g} is equal."

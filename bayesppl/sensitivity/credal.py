@@ -7,7 +7,7 @@ import pandas as pd
 
 from bayesppl.arrays import Flags, Floats, Ints
 from bayesppl.classifier import NaiveBayes
-from bayesppl.data.table import row_labels
+from bayesppl.data.queries import row_labels
 from bayesppl.families import Estimate
 from bayesppl.families.base import require_number
 from bayesppl.model.posterior import Posterior

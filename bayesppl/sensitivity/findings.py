@@ -2,14 +2,14 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from bayesppl.arrays import Floats, Ints
 from bayesppl.display import Part, Printable, counted, rounded, symbol
-from bayesppl.evaluation import Evaluation, Splits
+from bayesppl.evaluation import Splits
 
 # The prior matters when priors that score alike disagree on this share of the rows.
 NOTABLE_SHARE = 0.02
@@ -26,15 +26,27 @@ class Scored(NamedTuple):
     error: float
     losses: Floats
     decisions: Ints
+    # The predictions that changed since the setting before, and how far along that step each did.
+    flipped: Ints
+    fractions: Floats
 
     @classmethod
-    def of(cls, result: Evaluation) -> "Scored":
-        return cls(
-            result.log_loss,
-            result.error,
-            result.terms("log_loss"),
-            result.decisions.astype(np.int16),
-        )
+    def of(cls, result: Any, before: Any) -> "Scored":
+        flipped = np.flatnonzero(result.decisions != before.decisions)
+        old, new = before.decisions[flipped], result.decisions[flipped]
+        with np.errstate(invalid="ignore"):
+            then, now = (
+                r.split_log_proba[flipped, old] - r.split_log_proba[flipped, new]
+                for r in (before, result)
+            )
+            fractions = np.nan_to_num(then / (then - now), nan=0.5)
+        losses, decisions = result.terms("log_loss"), result.decisions.astype(np.int16)
+        return cls(result.log_loss, result.error, losses, decisions, flipped, fractions)
+
+
+def varies(scores: pd.Series) -> bool:
+    """Whether some scores differ by more than rounding."""
+    return bool(scores.max() > scores.min() + 1e-9)
 
 
 def paired_error(splits: Splits, first: Scored, second: Scored) -> float:
@@ -83,19 +95,27 @@ class Findings(Printable):
         if np.isnan(self.best):
             yield f"The held-out log loss is infinite at every {name}, so it cannot rank priors."
             return
-        prior, best = _PRIORS.get(self.parameter, "prior"), rounded(self.best)
-        yield f"The {prior} matters {'here' if self.matters else 'little here'}."
-        if self.low == self.high:
-            yield f"The best {name}, {best}, leads the rest by over one paired standard error."
+        prior, best = _PRIORS.get(self.parameter, "prior"), f"{name} = {rounded(self.best)}"
+        if np.isinf(self.gain):
+            yield f"The {prior} matters here: the model's own has an infinite held-out log loss."
+        elif self.beats_own:
+            gain = f"{rounded(self.gain)} ± {self.gain_se:.2g}"
+            yield f"The {prior} matters here: {best} lowers the held-out log loss by {gain}."
         else:
+            role = "matters for some rows" if self.matters else "matters little"
+            yield f"The {prior} {role} here. No {name} tried beats the model's own by much."
+        if self.low == self.high:
+            yield f"The best, {best}, leads the other values by over one paired standard error."
+        else:
+            low, high = (
+                f"{rounded(x)}{' (the end of the path)' * (x in self.ends)}"
+                for x in (self.low, self.high)
+            )
             yield (
-                f"Every {name} from {rounded(self.low)} to {rounded(self.high)} scores within one "
-                f"paired standard error of the best, and that range changes {self.changed:,} of "
+                f"Every {name} from {low} to {high} scores within one paired standard error of the "
+                f"best, and that range changes {self.changed:,} of "
                 f"{counted(self.rows, 'held-out prediction')}."
             )
-        if self.beats_own:
-            gain = f"{rounded(self.gain)} ± {self.gain_se:.2g}"
-            yield f"Taking {name} = {best} lowers the log loss by {gain} from the model's own."
 
     def _best(self, name: str) -> Iterator[str]:
         edge = ", at the end of the range tried" if self.best in self.ends else ""
@@ -128,7 +148,7 @@ def findings_of(
     optimum: float,
     row_labels: pd.Index,
 ) -> Findings:
-    order = np.argsort(table[name].to_numpy())
+    order = np.argsort(table[name].to_numpy(), kind="stable")
     table, scored = table.iloc[order], [scored[i] for i in order]
     values, losses = table[name].to_numpy(float), table["log_loss"].to_numpy()
     best = low = high = int(losses.argmin())
@@ -140,23 +160,10 @@ def findings_of(
         high += 1
     decisions = np.array([score.decisions for score in scored])
     differs = decisions != decisions[best]
-    if np.isnan(optimum) and table["log_evidence"].nunique() > 1:
+    if np.isnan(optimum) and varies(table["log_evidence"]):
         optimum = values[table["log_evidence"].argmax()]
 
-    with np.errstate(divide="ignore", invalid="ignore"):
-        distance = np.nan_to_num(np.abs(np.log(np.abs(values / values[best]))))
-    flipping = np.flatnonzero(differs.any(axis=0))
-    nearest = np.where(differs[:, flipping], distance[:, None], np.inf).argmin(axis=0)
-    by_row = pd.DataFrame(
-        {
-            "actual": splits.classes[splits.actual[flipping]],
-            "predicted": splits.classes[decisions[best, flipping]],
-            "becomes": splits.classes[decisions[nearest, flipping]],
-            f"at {symbol(name)}": values[nearest],
-        },
-        pd.Index(splits.rows[flipping], name="row"),
-    ).iloc[np.argsort(distance[nearest], kind="stable")]
-    fragile = by_row[~by_row.index.duplicated()].head(FRAGILE_ROWS)
+    fragile = _fragile(values, scored, best, splits).rename(columns={"at": f"near {symbol(name)}"})
     return Findings(
         parameter=name,
         best=values[best] if np.isfinite(losses[best]) else np.nan,
@@ -171,3 +178,24 @@ def findings_of(
         fragile=fragile.set_axis(row_labels[fragile.index].rename("row")),
         fragile_positions=fragile.index.to_numpy(),
     )
+
+
+def _fragile(values: Floats, scored: Sequence[Scored], best: int, splits: Splits) -> pd.DataFrame:
+    """The rows that change class nearest to the best value, interpolating between settings."""
+    is_positive = values[0] > 0
+    scale, changes = np.log(values) if is_positive else values, []
+    for step, score in enumerate(scored):
+        at = scale[step - 1] + score.fractions * (scale[step] - scale[step - 1])
+        beyond = scored[step if step > best else step - 1]
+        change = {
+            "actual": splits.classes[splits.actual[score.flipped]],
+            "predicted": splits.classes[scored[best].decisions[score.flipped]],
+            "becomes": splits.classes[beyond.decisions[score.flipped]],
+            "at": at,
+        }
+        changes.append(pd.DataFrame(change, splits.rows[score.flipped]))
+    table = pd.concat(changes).sort_values(
+        "at", key=lambda at: abs(at - scale[best]), kind="stable"
+    )
+    table = table[~table.index.duplicated()].head(FRAGILE_ROWS)
+    return table.assign(at=np.exp(table["at"])) if is_positive else table

@@ -12,7 +12,7 @@ _GRIDS = {
     "mu": (1e-2, 1e3),
     "alpha": (1e-3, 1e2),
     "class_alpha": (1e-2, 1e3),
-    "nu0": (1e-1, 1e3),
+    "nu0": (1e-1, 1e5),
     "kappa0": (1e-3, 1e2),
     "shape": (1e-2, 1e2),
 }
@@ -75,7 +75,7 @@ def default_grid(posterior: Posterior, name: str) -> tuple[Floats, float]:
     def evidence(values: Floats) -> Floats:
         return np.array([[log_evidence(at(posterior, name, value))] for value in values[:, 0]])
 
-    is_flat = not np.ptp(evidence(np.array(ends)[:, None])) > 0
+    is_flat = not np.ptp(evidence(np.array(ends)[:, None])) > 1e-6
     best = np.nan if is_flat else float(reported(best_mu(evidence))[0])
     named = list(named_priors(posterior, name).values())
     # A long vocabulary puts the priors of interest far beyond the usual range.

@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from itertools import product
+from numbers import Real
 from typing import Any, ClassVar
 
 import numpy as np
@@ -10,12 +11,12 @@ import pandas as pd
 
 from bayesppl.arrays import Seed
 from bayesppl.classifier import NaiveBayes
-from bayesppl.data.table import row_labels
+from bayesppl.data.queries import row_labels
 from bayesppl.display import progress
 from bayesppl.evaluation import Evaluation, make_splits
 from bayesppl.model.posterior import Posterior
 from bayesppl.sensitivity import paths
-from bayesppl.sensitivity.findings import Findings, Scored, findings_of, paired_error
+from bayesppl.sensitivity.findings import Findings, Scored, findings_of, paired_error, varies
 from bayesppl.sensitivity.tipping import tipping_points
 
 
@@ -86,16 +87,20 @@ def sweep(
     for setting in settings:
         whole.settings.changed(**setting)  # Refuse a bad value before the work, not after it.
 
-    own = Scored.of(Evaluation(splits, held.log_proba()))
-    scored, evidence, posteriors = [], [], [whole]
-    for setting in progress(settings, "Sweeping"):
-        posterior = held.posterior(**setting)
-        scored.append(Scored.of(Evaluation(splits, held.log_proba(**setting))))
-        evidence.append(paths.log_evidence(posterior))
+    name, *others = values
+    is_path = not others and all(isinstance(value, Real) for value in values[name])
+    # A path is walked in order, so that each prediction's change is caught between neighbours.
+    order = np.argsort(values[name], kind="stable") if is_path else np.arange(len(settings))
+    unchanged = Evaluation(splits, held.log_proba())
+    own, before, walked = Scored.of(unchanged, unchanged), None, []
+    for index in progress(order, "Sweeping"):
+        posterior = held.posterior(**settings[index])
+        now = Evaluation(splits, held.log_proba(**settings[index]))
         # A copy with no cached tables, which shares the statistics.
-        posteriors.append(
-            replace(posterior, gathered=[replace(block) for block in posterior.gathered])
-        )
+        light = replace(posterior, gathered=[replace(block) for block in posterior.gathered])
+        walked.append((Scored.of(now, before or now), paths.log_evidence(posterior), light))
+        before = now
+    scored, evidence, posteriors = zip(*(walked[step] for step in np.argsort(order)), strict=True)
 
     best = min(scored, key=lambda score: score.log_loss)
     result = Sweep(settings)
@@ -105,14 +110,13 @@ def sweep(
     result["changed"] = [np.mean(score.decisions != own.decisions) for score in scored]
     result["se"] = [paired_error(splits, score, best) for score in scored]
     result["mark"] = _marks(result, list(values), whole, optimum)
-    result.parameters, (name, *others) = list(values), values
-    is_path = not others and result[name].dtype.kind in "iuf"
+    result.parameters = list(values)
     result.findings = (
         findings_of(result, name, splits, scored, own, optimum, row_labels(X, len(splits.codes)))
         if is_path
         else None
     )
-    result.queries, result.tipping, result._posteriors = None, None, posteriors
+    result.queries, result.tipping, result._posteriors = None, None, [whole, *posteriors]
     if queries is not None:
         result.follow(queries, prob, random_state)
     return result
@@ -145,11 +149,11 @@ def _marks(table: pd.DataFrame, names: list[str], whole: Posterior, optimum: flo
         for label, value in paths.named_priors(whole, name).items():
             for row in np.flatnonzero(np.isclose(table[name], value, rtol=1e-12, atol=0)):
                 marks[row].append(label)
-    if table["log_evidence"].nunique() > 1:
+    if varies(table["log_evidence"]):
         beyond = {0: " (still rising toward 0)", np.inf: " (still rising toward ∞)"}.get(
             optimum, ""
         )
         marks[int(table["log_evidence"].argmax())].append(paths.BEST_EVIDENCE + beyond)
-    if table["log_loss"].nunique() > 1:
+    if varies(table["log_loss"]):
         marks[int(table["log_loss"].argmin())].append("best log loss")
     return [", ".join(row) for row in marks]

@@ -9,7 +9,7 @@ from scipy.optimize import brentq
 
 from bayesppl.arrays import Floats, Ints
 from bayesppl.classifier import NaiveBayes
-from bayesppl.data.table import row_labels
+from bayesppl.data.queries import row_labels
 from bayesppl.families.best_mu import HIGHEST, LOWEST
 from bayesppl.model import scoring
 from bayesppl.model.posterior import Posterior

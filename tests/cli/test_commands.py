@@ -103,6 +103,15 @@ def test_one_typed_query(run):
     )
     assert as_table(found)["p(Oui)"].tolist() == pytest.approx([0.193547], abs=1e-6)
     assert as_table(run("predict", "model", "Ciel="))["p(Oui)"].tolist() == [10 / 16]
+    run("predict", "model", "Humidité=3,750", status=2)
+    assert "--decimal" in run.err
+
+
+def test_free_text_is_not_taken_for_labels(run):
+    texts = [f"call me back at {i % 80} please" for i in range(100)]
+    pd.DataFrame({"text": texts, "label": ["ham", "spam"] * 50}).to_csv("t.csv", index=False)
+    run("evaluate", "t.csv", status=2)
+    assert "free text" in run.err
 
 
 def test_chunks_add_up_and_unlabelled_rows_are_counted(run):
@@ -157,6 +166,7 @@ def test_a_model_of_an_array_predicts_a_file(run):
         (["predict", "model", "copy.csv", "-o", "model"], "is an input"),
         (["predict", TENNIS, TENNIS], "not a bayesppl model"),
         (["predict", "model", "Sky=blue"], "'Sky'"),
+        (["predict", "model", "Vent=Fort", "vent=Faible"], "'Vent' twice"),
         (["predict", "model", PENGUINS], "Ciel"),
         (["predict", "model", TENNIS, "--intervals", "90"], "between 0 and 1"),
     ],
@@ -165,7 +175,7 @@ def test_a_mistake_is_one_line(run, words, message):
     pd.read_csv(TENNIS).to_csv("copy.csv", index=False)
     run("fit", TENNIS, "-o", "model")
     assert run(*words, status=2) == ""
-    (line,) = run.err.strip().splitlines()
+    (line,) = (line for line in run.err.splitlines() if not line.startswith("The class is"))
     assert message in line
     assert pd.read_csv("copy.csv").equals(pd.read_csv(TENNIS))
 

@@ -126,10 +126,8 @@ def test_predictive_sampling_with_any_column_names():
         again = pm.sample_posterior_predictive(draws, random_seed=0, progressbar=False)
     assert {v.name for v in generative.free_RVs} == set(draws.posterior.data_vars)
     assert prior.prior["theta_class"].dims == draws.posterior["theta_class"].dims
-    assert again.posterior_predictive["x_mg_dl_2"].shape == (2, 20, X["mg dl"].count())
-    assert again.posterior_predictive["x_mg_dl_2"].mean() == pytest.approx(
-        X["mg dl"].mean(), abs=10
-    )
+    assert again.posterior_predictive["x_mg_dl"].shape == (2, 20, X["mg dl"].count())
+    assert again.posterior_predictive["x_mg_dl"].mean() == pytest.approx(X["mg dl"].mean(), abs=10)
 
 
 def test_arviz_summarises_plots_and_saves_the_draws(tmp_path):

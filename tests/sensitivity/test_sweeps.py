@@ -95,8 +95,20 @@ def test_findings_follow_from_the_evaluations():
     predictions = pd.DataFrame({mu: results[mu].predicted for mu in alike})
     assert findings.changed == (predictions.nunique(axis=1) > 1).sum()
     assert f"{findings.changed} of 200 held-out predictions." in repr(findings)
-    for row, (_, predicted, becomes, at) in findings.fragile.iterrows():
-        assert (results[best].predicted[row], results[at].predicted[row]) == (predicted, becomes)
+
+
+def test_fragile_rows_are_those_that_change_soonest():
+    X, y = mixed(2, rows=600)
+    findings = bp.sweep(bp.NaiveBayes(), X, y).findings
+    held, grid = bp.NaiveBayes().held_out(X, y), np.geomspace(*findings.ends, 600)
+    grid = grid[np.argsort(abs(np.log(grid / findings.best)))]
+    decisions = np.array([held.log_proba(mu=mu).argmax(axis=1) for mu in grid])
+    changed = decisions != decisions[0]
+    first = np.where(changed.any(axis=0), changed.argmax(axis=0), len(grid))
+    rows = findings.fragile.index
+    assert set(rows[:3]) <= set(np.argsort(first)[:5])
+    assert_allclose(findings.fragile["near μ"], grid[first[rows]], rtol=0.1)
+    assert findings.fragile["becomes"].tolist() == list(held.classes[decisions[first[rows], rows]])
 
 
 @pytest.mark.parametrize(

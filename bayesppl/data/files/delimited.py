@@ -2,6 +2,8 @@
 
 import csv
 import io
+import threading
+import weakref
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from itertools import islice
@@ -117,32 +119,39 @@ def _is_filler(line: str, separator: str) -> bool:
 
 
 def _stream(text: Text, names: list[str], first_line: int) -> Iterator[pa.RecordBatch]:
-    last = None
-    with text.open() as file:
-        for batch in pyarrow.csv.open_csv(
-            file,
-            pyarrow.csv.ReadOptions(
-                column_names=names,
-                skip_rows=first_line - 1,
-                encoding=text.encoding,
-                block_size=BLOCK_BYTES,
-                use_threads=False,
-            ),
-            pyarrow.csv.ParseOptions(
-                delimiter=text.separator,
-                newlines_in_values=True,
-                invalid_row_handler=lambda row: (
-                    "skip" if _is_filler(row.text, text.separator) else "error"
+    def on_odd_row(row: pyarrow.csv.InvalidRow) -> str:
+        return "skip" if _is_filler(row.text, text.separator) else "error"
+
+    last, released = None, threading.Event()
+    weakref.finalize(on_odd_row, released.set)
+    try:
+        with text.open() as file:
+            for batch in pyarrow.csv.open_csv(
+                file,
+                pyarrow.csv.ReadOptions(
+                    column_names=names,
+                    skip_rows=first_line - 1,
+                    encoding=text.encoding,
+                    block_size=BLOCK_BYTES,
+                    use_threads=False,
                 ),
-            ),
-            pyarrow.csv.ConvertOptions(
-                column_types=dict.fromkeys(names, pa.string()),
-                null_values=[""],
-                strings_can_be_null=True,
-            ),
-        ):
-            last = batch.columns[-1][-1].as_py() if len(batch) else last
-            yield batch
+                pyarrow.csv.ParseOptions(
+                    delimiter=text.separator,
+                    newlines_in_values=True,
+                    invalid_row_handler=on_odd_row,
+                ),
+                pyarrow.csv.ConvertOptions(
+                    column_types=dict.fromkeys(names, pa.string()),
+                    null_values=[""],
+                    strings_can_be_null=True,
+                ),
+            ):
+                last = batch.columns[-1][-1].as_py() if len(batch) else last
+                yield batch
+    finally:
+        # One of Arrow's threads lets go of the handler, and that aborts a process that is exiting.
+        del on_odd_row
+        released.wait(1)
     if last and ("\n" in last or "\r" in last):  # an open quote may have swallowed the last rows
         for _ in text.rows(strict=True):
             pass

@@ -39,6 +39,12 @@ def text_identifies(distinct: int, rows: int) -> bool:
     return rows >= 10 and distinct >= 0.95 * rows  # a few people share a name
 
 
+def is_prose(texts: pa.Array, rows: int) -> bool:
+    """Whether these distinct texts are sentences, few of which repeat."""
+    is_varied = len(texts) >= max(50, rows / 2)
+    return is_varied and matches(texts, r"(?s)(\S+\s+){4}.*").true_count > len(texts) / 2
+
+
 def numbers_identify(name: str, values: Floats) -> bool:
     """Whether these number the rows. Left in, they would leak the class of a sorted file."""
     count = len(values)

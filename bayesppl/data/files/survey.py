@@ -6,7 +6,7 @@ import pyarrow.compute as pc
 
 from .cells import Notation, encode, matches
 from .columns import Column
-from .identifiers import are_dates, numbers_identify, text_identifies
+from .identifiers import are_dates, is_prose, numbers_identify, text_identifies
 from .notation import find_notations
 from .options import ReadOptions, option
 from .source import Source
@@ -94,6 +94,9 @@ def _inspect(column: Column, cells: pa.Array) -> str | None:
         ]
         if 2 * np.count_nonzero(~np.isnan(numbers)) < rows:
             texts = pc.unique(texts.drop_null())
+            if is_prose(texts, rows):
+                column.given = "labels"
+                return "holds free text, whose words must be counted first (see bp.Multinomial)"
             dates, distinct = are_dates(texts), text_identifies(len(texts), rows)
             if dates or distinct:
                 column.given = "labels"
