@@ -1,6 +1,7 @@
 """Effective samples a second against the model written per column and per row.
 
-Each runs in a new process with empty caches, so compilation counts. Imports do not.
+Each runs in a new process with empty caches, so compilation counts. Imports do not. The table
+is a simulated one of 30,000 × 14, or the file that the environment variable TABLE names.
 """
 
 import json
@@ -17,32 +18,43 @@ from benchmarks.timing import coded_table, duration, figure, header, numeric_tab
 
 def measure(method):
     import arviz as az
+    import nutpie  # noqa: F401
     import pymc as pm
 
     import bayesppl as bp
+    from bayesppl import NaiveBayes
     from models import mixed
 
-    (labels, y), (numbers, _) = coded_table(30_000, 8, 2), numeric_table(30_000, 6, 2)
-    X = pd.DataFrame(labels).astype(str).add_prefix("c").join(pd.DataFrame(numbers).add_prefix("x"))
-    if method.endswith("compiled"):
-        bp.NaiveBayes().fit(X[:1000], y[:1000]).sample(method.split(",")[0])
+    if path := os.environ.get("TABLE"):
+        X = bp.read_table(path)
+        y = X.pop(X.attrs["target"])
+    else:
+        (labels, y), (numbers, _) = coded_table(30_000, 8, 2), numeric_table(30_000, 6, 2)
+        X = (
+            pd.DataFrame(labels)
+            .astype(str)
+            .add_prefix("c")
+            .join(pd.DataFrame(numbers).add_prefix("x"))
+        )
+    if method.endswith("second call"):
+        NaiveBayes().fit(X, y).sample(method.split(",")[0])
     start = time.perf_counter()
     if method == "per row":
         draws = pm.sample(
             1000, chains=2, cores=2, model=mixed.build(X, y), random_seed=0, progressbar=False
         )
     elif method == "verify":
-        draws = bp.verify(bp.NaiveBayes().fit(X, y)).draws
+        draws = bp.verify(NaiveBayes().fit(X, y)).draws
     else:
-        draws = bp.NaiveBayes().fit(X, y).sample(method.split(",")[0], chains=2, random_state=0)
+        draws = NaiveBayes().fit(X, y).sample(method.split(",")[0], chains=2, random_state=0)
     seconds = time.perf_counter() - start
     return seconds, min(float(ess.min()) for ess in az.ess(draws).dataset.values())
 
 
 def ess_per_second(only):
-    yield from header("Method, 30,000 × 14", "Time", "Least bulk ESS", "ESS a second", "Ratio")
+    yield from header("Method", "Time", "Least bulk ESS", "ESS a second", "Ratio")
     baseline = None
-    for method in ("per row", "nuts", "nuts, compiled", "verify", "exact", "exact, compiled"):
+    for method in ("per row", "nuts", "nuts, second call", "verify", "exact", "exact, second call"):
         if only not in method:
             continue
         with tempfile.TemporaryDirectory() as cache:
