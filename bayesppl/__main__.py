@@ -1,3 +1,3 @@
-from bayesppl.cli import main
+from bayesppl.cli import run
 
-raise SystemExit(main())
+raise SystemExit(run())

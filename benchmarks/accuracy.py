@@ -1,6 +1,6 @@
 """Log loss and error of the tuned model against scikit-learn, on every table in a folder.
 
-    python benchmarks/accuracy.py FOLDER [NAME ...]
+    python -m benchmarks.accuracy FOLDER [NAME ...]
 
 Each table is a CSV file with its class last. The folder may hold ``index.json``, which lists each
 table's categorical columns, and ``weka-accuracy.csv``, which then also names the tables to run.

@@ -1,6 +1,6 @@
 """Simulation-based calibration, and how often verification cries wolf.
 
-    python benchmarks/calibration.py [REPLICATIONS] [TABLE.csv ...]
+    python -m benchmarks.calibration [REPLICATIONS] [TABLE.csv ...]
 
 Parameters drawn from the prior must rank uniformly among posterior draws given data simulated from
 them. Each table named is verified under 20 seeds.

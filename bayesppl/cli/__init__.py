@@ -1,5 +1,6 @@
 """The command line. Results go to standard output; notes, progress and errors to standard error."""
 
+import gc
 import os
 import sys
 import warnings
@@ -31,3 +32,12 @@ def main(argv: Sequence[str] | None = None) -> int:
         return 2
     except KeyboardInterrupt:
         return 130
+
+
+def run() -> int:
+    """`main` as a whole process. Collecting garbage among the libraries' many long-lived objects
+    would take a fifth of a short command's time, while importing them and again at exit."""
+    gc.set_threshold(200_000)
+    status = main()
+    gc.freeze()
+    return status

@@ -35,7 +35,7 @@ def verification(check: Verification) -> Figure:
         log_scale(left, "x")
         log_scale(left, "y")
         for axis in (left.xaxis, left.yaxis):
-            axis.get_major_locator().set_params(numticks=5)
+            axis.get_major_locator().set_params(numticks=4)
     left.set(xlabel="exact posterior mean (size)", ylabel="sampled mean ± 2 MCSE")
     entries = {}
     for number, aspect in enumerate(("location", "spread")):

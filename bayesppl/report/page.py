@@ -83,7 +83,7 @@ def _figures(study: Any) -> Iterator[tuple[str, str, Figure]]:
     yield (
         "tuned",
         "Calibration: a well calibrated model lies on the diagonal.",
-        plots.calibration(study.tuned.results),
+        plots.calibration(study.tuned, min(10, 2 + study.tuned.splits.distinct_rows // 30)),
     )
     if study.verification is not None:
         yield (

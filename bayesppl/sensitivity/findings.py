@@ -105,7 +105,7 @@ class Findings(Printable):
             role = "matters for some rows" if self.matters else "matters little"
             yield f"The {prior} {role} here. No {name} tried beats the model's own by much."
         if self.low == self.high:
-            yield f"The best, {best}, leads the other values by over one paired standard error."
+            yield f"No other value is within one paired standard error of the best, {best}."
         else:
             low, high = (
                 f"{rounded(x)}{' (the end of the path)' * (x in self.ends)}"
