@@ -1,11 +1,11 @@
 """Validation, measures and comparisons, with uncertainty, for any scikit-learn classifier."""
 
-from .comparison import Comparison, ManyComparison, compare, compare_many
-from .curves import LearningCurve, learning_curve
-from .differences import Difference
-from .protocols import evaluate, score
-from .result import Evaluation
-from .splits import Partition, Splits, make_splits, split
+from bayesppl.evaluation.comparison import Comparison, ManyComparison, compare, compare_many
+from bayesppl.evaluation.curves import LearningCurve, learning_curve
+from bayesppl.evaluation.differences import Difference
+from bayesppl.evaluation.protocols import evaluate, score
+from bayesppl.evaluation.result import Evaluation
+from bayesppl.evaluation.splits import Partition, Splits, make_splits, split
 
 __all__ = [
     "Comparison",

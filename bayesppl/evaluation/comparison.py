@@ -9,13 +9,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..arrays import Floats, Seed
-from ..display import Heading, Part, Printable, counted, progress
-from .differences import Difference, correlated_t_test, signed_rank_test, verdict
-from .measures import HIGHER_IS_BETTER, require_metric
-from .predicting import predict_splits
-from .result import Evaluation, check_settings
-from .splits import Splits, as_random_state, make_splits
+from bayesppl.arrays import Floats, Seed
+from bayesppl.display import Heading, Part, Printable, counted, progress
+from bayesppl.evaluation.differences import Difference, correlated_t_test, signed_rank_test, verdict
+from bayesppl.evaluation.measures import HIGHER_IS_BETTER, require_metric
+from bayesppl.evaluation.predicting import predict_splits
+from bayesppl.evaluation.result import Evaluation, check_settings
+from bayesppl.evaluation.splits import Splits, as_random_state, make_splits
 
 CHANCES = ["p_better", "p_equal", "p_worse"]
 

@@ -8,14 +8,20 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..arrays import Ints, Seed
-from ..display import Heading, Part, Printable, progress
-from .comparison import require_defined
-from .intervals import tails
-from .measures import require_metric
-from .predicting import predict_splits
-from .result import Evaluation, check_settings
-from .splits import APPARENT, Splits, as_random_state, make_splits, shuffled_by_class
+from bayesppl.arrays import Ints, Seed
+from bayesppl.display import Heading, Part, Printable, progress
+from bayesppl.evaluation.comparison import require_defined
+from bayesppl.evaluation.intervals import tails
+from bayesppl.evaluation.measures import require_metric
+from bayesppl.evaluation.predicting import predict_splits
+from bayesppl.evaluation.result import Evaluation, check_settings
+from bayesppl.evaluation.splits import (
+    APPARENT,
+    Splits,
+    as_random_state,
+    make_splits,
+    shuffled_by_class,
+)
 
 DEFAULT_SIZES = 8
 

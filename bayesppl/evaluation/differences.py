@@ -7,10 +7,10 @@ import numpy as np
 import pandas as pd
 from scipy import special, stats
 
-from ..arrays import Floats
-from ..display import Part, Printable, number
-from .intervals import tails
-from .measures import HIGHER_IS_BETTER
+from bayesppl.arrays import Floats
+from bayesppl.display import Part, Printable, number
+from bayesppl.evaluation.intervals import tails
+from bayesppl.evaluation.measures import HIGHER_IS_BETTER
 
 ROUNDING = 1e-12  # Two routes to the same score differ by less than this.
 DECISIVE = 0.95

@@ -6,8 +6,8 @@ import arviz as az
 import numpy as np
 import xarray as xr
 
-from ..arrays import Floats
-from ..display import counted
+from bayesppl.arrays import Floats
+from bayesppl.display import counted
 
 FORMULAS = {"conditional": "log p(y | x, other rows)", "joint": "log p(x, y | other rows)"}
 

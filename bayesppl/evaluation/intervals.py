@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-from ..arrays import Floats
-from .measures import class_mean, outcomes, rates, ratio
+from bayesppl.arrays import Floats
+from bayesppl.evaluation.measures import class_mean, outcomes, rates, ratio
 
 DRAWS = 4000
 JEFFREYS = 0.5

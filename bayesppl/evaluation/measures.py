@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..arrays import Floats, Ints, Labels
+from bayesppl.arrays import Floats, Ints, Labels
 
 HIGHER_IS_BETTER = {
     "accuracy": True,

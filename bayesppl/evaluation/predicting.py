@@ -10,9 +10,9 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils import _safe_indexing, indexable
 from sklearn.utils.parallel import Parallel, delayed
 
-from ..arrays import Floats, Ints, Labels
-from ..display import progress
-from .splits import APPARENT, Pair, Splits
+from bayesppl.arrays import Floats, Ints, Labels
+from bayesppl.display import progress
+from bayesppl.evaluation.splits import APPARENT, Pair, Splits
 
 
 class Predictions(NamedTuple):

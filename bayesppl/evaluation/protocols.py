@@ -5,12 +5,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..arrays import Floats, Ints, Labels, Seed
-from ..data.labels import encode_labels
-from ..display import counted
-from .predicting import align, fit_copy, predict_aligned, predict_splits
-from .result import Evaluation, check_settings
-from .splits import Splits, make_splits, require_same_length, require_two_classes
+from bayesppl.arrays import Floats, Ints, Labels, Seed
+from bayesppl.data.labels import encode_labels
+from bayesppl.display import counted
+from bayesppl.evaluation.predicting import align, fit_copy, predict_aligned, predict_splits
+from bayesppl.evaluation.result import Evaluation, check_settings
+from bayesppl.evaluation.splits import Splits, make_splits, require_same_length, require_two_classes
 
 SUM_TOLERANCE = 1e-5  # Wide enough for float32.
 

@@ -8,10 +8,10 @@ from typing import Any, Literal
 import numpy as np
 import pandas as pd
 
-from ..arrays import Floats, Ints, Labels
-from ..display import Heading, Part, Printable, counted, json_safe, number
-from . import intervals, measures
-from .splits import APPARENT, Splits
+from bayesppl.arrays import Floats, Ints, Labels
+from bayesppl.display import Heading, Part, Printable, counted, json_safe, number
+from bayesppl.evaluation import intervals, measures
+from bayesppl.evaluation.splits import APPARENT, Splits
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -233,7 +233,7 @@ class Evaluation(Printable):
         "conditional" is log p(y | x, other rows), which judges a classifier. "joint" is
         log p(x, y | other rows), which ``az.loo`` estimates on the generative model.
         """
-        from .elpd import as_elpd
+        from bayesppl.evaluation.elpd import as_elpd
 
         if kind not in ("conditional", "joint"):
             raise ValueError(f"kind must be 'conditional' or 'joint', not {kind!r}.")

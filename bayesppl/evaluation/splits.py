@@ -12,9 +12,9 @@ import pandas as pd
 from sklearn import model_selection
 from sklearn.utils import _safe_indexing, check_random_state, indexable
 
-from ..arrays import Floats, Ints, Labels, Seed
-from ..data.labels import encode_labels
-from ..display import Part, Printable, counted
+from bayesppl.arrays import Floats, Ints, Labels, Seed
+from bayesppl.data.labels import encode_labels
+from bayesppl.display import Part, Printable, counted
 
 type Pair = tuple[Ints, Ints]
 

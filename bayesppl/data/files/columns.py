@@ -10,13 +10,12 @@ import pandas as pd
 import pyarrow as pa
 
 from bayesppl.arrays import Floats, Ints
+from bayesppl.data.files.cells import Notation, categorical, encode
+from bayesppl.data.files.identifiers import are_whole
+from bayesppl.data.files.options import ReadOptions, option, quoted
+from bayesppl.data.files.source import Source
+from bayesppl.data.files.spelling import settle_spellings
 from bayesppl.display import counted
-
-from .cells import Notation, categorical, encode
-from .identifiers import are_whole
-from .options import ReadOptions, option, quoted
-from .source import Source
-from .spelling import settle_spellings
 
 FEW_NUMBERS = 20  # more distinct numbers than this are a measure, not a set of codes
 MAX_LABELS = 500_000

@@ -11,12 +11,11 @@ from itertools import islice
 import pyarrow as pa
 import pyarrow.csv
 
+from bayesppl.data.files import layout
+from bayesppl.data.files.cells import tidy
+from bayesppl.data.files.options import NO_HEADER, ReadOptions, option, quoted
+from bayesppl.data.files.source import Source
 from bayesppl.display import counted
-
-from . import layout
-from .cells import tidy
-from .options import NO_HEADER, ReadOptions, option, quoted
-from .source import Source
 
 TOP_LINES = 100
 BLOCK_BYTES = 1 << 20  # also the longest row that is sure to be read

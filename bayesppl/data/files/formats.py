@@ -13,11 +13,11 @@ from pathlib import Path
 import chardet
 import pyarrow as pa
 
-from .delimited import Text, open_delimited
-from .layout import name_columns
-from .notation import EITHER_WAY
-from .options import ReadOptions, listed, option
-from .source import Source
+from bayesppl.data.files.delimited import Text, open_delimited
+from bayesppl.data.files.layout import name_columns
+from bayesppl.data.files.notation import EITHER_WAY
+from bayesppl.data.files.options import ReadOptions, listed, option
+from bayesppl.data.files.source import Source
 
 type FilePath = str | os.PathLike[str]
 

@@ -7,9 +7,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from bayesppl.arrays import Floats
-
-from .cells import matches
-from .spelling import loosely
+from bayesppl.data.files.cells import matches
+from bayesppl.data.files.spelling import loosely
 
 MONTH = r"(jan|f[eé][bv]|mar|apr|avr|ma[iy]|jui?[nl]|aug|ao[uû]|sep|oct|nov|d[eé]c)[a-zéû]*\.?"
 DAY = "|".join(

@@ -4,7 +4,7 @@ import csv
 from collections import Counter
 from itertools import zip_longest
 
-from .cells import MISSING, looks_numeric
+from bayesppl.data.files.cells import MISSING, looks_numeric
 
 type Rows = list[list[str]]
 

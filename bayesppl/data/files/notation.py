@@ -3,8 +3,8 @@
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from .cells import Notation, has_digits, matches
-from .options import option
+from bayesppl.data.files.cells import Notation, has_digits, matches
+from bayesppl.data.files.options import option
 
 SAMPLE = 2_000  # distinct texts are enough to show how a column is written
 EITHER_WAY = r"[-+]?[1-9]\d{0,2}[.,]\d{3}"  # 3,750 is 3.75 to some and 3750 to others

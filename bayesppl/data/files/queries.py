@@ -8,14 +8,14 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from .cells import Notation, categorical, encode
-from .columns import Column, Decision, Values, remedies
-from .formats import FilePath, open_source
-from .options import NO_HEADER, ReadOptions, listed, quoted
-from .rows import blank_rows
-from .source import CHUNK_ROWS, Source, ahead
-from .spelling import loosely
-from .survey import notations_of, used_names
+from bayesppl.data.files.cells import Notation, categorical, encode
+from bayesppl.data.files.columns import Column, Decision, Values, remedies
+from bayesppl.data.files.formats import FilePath, open_source
+from bayesppl.data.files.options import NO_HEADER, ReadOptions, listed, quoted
+from bayesppl.data.files.rows import blank_rows
+from bayesppl.data.files.source import CHUNK_ROWS, Source, ahead
+from bayesppl.data.files.spelling import loosely
+from bayesppl.data.files.survey import notations_of, used_names
 
 type Levels = Collection[Hashable]
 

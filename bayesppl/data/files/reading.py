@@ -10,15 +10,14 @@ import pandas as pd
 import pyarrow as pa
 from pandas.api.types import union_categoricals
 
+from bayesppl.data.files.columns import Column, Decision, Tally
+from bayesppl.data.files.formats import FilePath, open_source
+from bayesppl.data.files.identifiers import are_whole
+from bayesppl.data.files.options import ReadOptions
+from bayesppl.data.files.rows import blank_rows, summary_rows
+from bayesppl.data.files.source import CHUNK_ROWS, Source, ahead
+from bayesppl.data.files.survey import choose_columns, find_target, used_names
 from bayesppl.display import counted
-
-from .columns import Column, Decision, Tally
-from .formats import FilePath, open_source
-from .identifiers import are_whole
-from .options import ReadOptions
-from .rows import blank_rows, summary_rows
-from .source import CHUNK_ROWS, Source, ahead
-from .survey import choose_columns, find_target, used_names
 
 
 class ReadWarning(UserWarning):

@@ -5,8 +5,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from bayesppl.arrays import Flags
-
-from .cells import matches
+from bayesppl.data.files.cells import matches
 
 TOTAL = r"(?i)\s*((grand |sous-|sub)?tota(l|ls|ux)|sum|somme|mean|average|moyenne)(\PL.*)?"
 

@@ -6,9 +6,9 @@ from dataclasses import dataclass, field
 
 import pyarrow as pa
 
-from .cells import MISSING
-from .options import ReadOptions, listed
-from .spelling import loosely
+from bayesppl.data.files.cells import MISSING
+from bayesppl.data.files.options import ReadOptions, listed
+from bayesppl.data.files.spelling import loosely
 
 CHUNK_ROWS = 131_072
 HEAD_ROWS = 50_000  # identifiers, dates and notations are judged on these, whatever the chunks

@@ -5,7 +5,7 @@ import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Callable
 
-from .options import listed, option, quoted
+from bayesppl.data.files.options import listed, option, quoted
 
 
 def loosely(label: str) -> str:

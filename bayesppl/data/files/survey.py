@@ -4,12 +4,12 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from .cells import Notation, encode, matches
-from .columns import Column
-from .identifiers import are_dates, is_prose, numbers_identify, text_identifies
-from .notation import find_notations
-from .options import ReadOptions, option
-from .source import Source
+from bayesppl.data.files.cells import Notation, encode, matches
+from bayesppl.data.files.columns import Column
+from bayesppl.data.files.identifiers import are_dates, is_prose, numbers_identify, text_identifies
+from bayesppl.data.files.notation import find_notations
+from bayesppl.data.files.options import ReadOptions, option
+from bayesppl.data.files.source import Source
 
 
 def used_names(source: Source, head: pa.RecordBatch, options: ReadOptions) -> list[str]:

@@ -11,9 +11,9 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from .atomic import atomic_write
-from .cells import FORMULA, NUMBER, matches
-from .formats import PARQUET, WORKBOOKS, FilePath
+from bayesppl.data.files.atomic import atomic_write
+from bayesppl.data.files.cells import FORMULA, NUMBER, matches
+from bayesppl.data.files.formats import PARQUET, WORKBOOKS, FilePath
 
 THREADS = 2  # printing numbers is the slow part of writing CSV
 
