@@ -33,6 +33,10 @@ def counted(count: float, noun: str) -> str:
     return f"{count:,.10g} {noun if count == 1 else plural}"
 
 
+def target_note(target: object) -> str:
+    return f"The class is the column {target!r}."
+
+
 def symbol(parameter: str) -> str:
     """A parameter's name as a formula writes it."""
     symbols = {"mu": "μ", "alpha": "α", "numeric__nu0": "ν0", "numeric__kappa0": "κ0"}

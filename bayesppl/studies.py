@@ -11,7 +11,7 @@ import pandas as pd
 
 from bayesppl.classifier import NaiveBayes
 from bayesppl.data.table import Table
-from bayesppl.display import Heading, Part, Printable, announce, json_safe
+from bayesppl.display import Heading, Part, Printable, announce, json_safe, target_note
 from bayesppl.evaluation import Comparison, Difference, LearningCurve, compare, learning_curve
 from bayesppl.families import UnseenValueWarning
 from bayesppl.families.base import ESTIMATES
@@ -153,7 +153,7 @@ def study(
         check = verify_model(model, random_state=random_state)
     notes = X.attrs.get("notes", ()) if isinstance(X, pd.DataFrame) else ()
     if (target := getattr(y, "name", None)) is not None:
-        notes = [f"The class is the column {target!r}.", *notes]
+        notes = [target_note(target), *notes]
     columns = _columns(model, is_proper)
     return Study(
         model, columns, estimates, sweeps, against_tuned, curve, check, random_state, notes=notes

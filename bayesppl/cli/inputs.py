@@ -10,7 +10,7 @@ import pandas as pd
 
 from bayesppl.cli import tell
 from bayesppl.data.files import ReadOptions, read_table
-from bayesppl.display import counted
+from bayesppl.display import counted, target_note
 from bayesppl.families.base import FAMILIES
 from bayesppl.model.posterior import Posterior
 from bayesppl.model.settings import Settings
@@ -54,10 +54,6 @@ def labelled(table: pd.DataFrame, target: Any) -> tuple[pd.DataFrame, pd.Series]
     if table[target].hasnans:
         table = table[table[target].notna()]
     return table.drop(columns=target), table[target]
-
-
-def target_note(target: Any) -> str:
-    return f"The class is the column {target!r}."
 
 
 def unlabelled_note(count: int, target: Any) -> list[str]:

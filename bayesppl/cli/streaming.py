@@ -22,12 +22,11 @@ from bayesppl.cli.inputs import (
     model_params,
     read_labelled,
     read_options,
-    target_note,
     unlabelled_note,
 )
 from bayesppl.data.files import ReadOptions, fold_table, read_queries, write_table
 from bayesppl.data.queries import positions_of
-from bayesppl.display import counted, progress
+from bayesppl.display import counted, progress, target_note
 from bayesppl.model import fitting, scoring, storage
 from bayesppl.model.draws import exact_intervals, require_prob
 from bayesppl.model.merging import merged

@@ -1,16 +1,15 @@
 """Labels that differ only by case, accents or a final full stop: typing slips, or real?"""
 
 import re
-import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Callable
 
 from bayesppl.data.files.options import listed, option, quoted
+from bayesppl.data.matching import plain
 
 
 def loosely(label: str) -> str:
-    plain = re.sub("[\u0300-\u036f]", "", unicodedata.normalize("NFKD", label))
-    return " ".join(plain.casefold().split()).removesuffix(".") or label
+    return " ".join(plain(label).split()).removesuffix(".") or label
 
 
 def settle_spellings(
