@@ -130,7 +130,6 @@ def study(
     """
     model = (model or NaiveBayes()).with_params().fit(X, y)
     posterior, rows = model.posterior, int(model.class_count_.sum())
-    is_proper = all(part.is_proper for part in posterior.parts)
     refits = posterior.chosen_from_rows or model.mu_ is not None
     folds = min(FOLDS, rows)
     shared: dict[str, Any] = {"cv": folds if refits else "loo", "random_state": random_state}
@@ -148,13 +147,13 @@ def study(
         announce("Tuning a model in each fold")
         against_tuned = compare(tuned, X, y, folds, random_state=random_state)
     check = None
-    if verify and is_proper:
+    if verify and posterior.is_proper:
         announce("Compiling the PyMC model and sampling")
         check = verify_model(model, random_state=random_state)
     notes = X.attrs.get("notes", ()) if isinstance(X, pd.DataFrame) else ()
     if (target := getattr(y, "name", None)) is not None:
         notes = [target_note(target), *notes]
-    columns = _columns(model, is_proper)
+    columns = _columns(model)
     return Study(
         model, columns, estimates, sweeps, against_tuned, curve, check, random_state, notes=notes
     )
@@ -177,7 +176,9 @@ def _sweeps(model: NaiveBayes, X: Any, y: Any, shared: dict[str, Any]) -> Iterat
         yield path
 
 
-def _columns(model: NaiveBayes, is_proper: bool) -> pd.DataFrame:
+def _columns(model: NaiveBayes) -> pd.DataFrame:
     """How each column was read."""
     table = describe_columns(model.posterior).iloc[1:][["family", "levels", "missing"]]
-    return table.assign(relevance=relevance(model).to_numpy()) if is_proper else table
+    return (
+        table.assign(relevance=relevance(model).to_numpy()) if model.posterior.is_proper else table
+    )

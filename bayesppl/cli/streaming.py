@@ -28,10 +28,11 @@ from bayesppl.data.files import ReadOptions, fold_table, read_queries, write_tab
 from bayesppl.data.queries import positions_of
 from bayesppl.display import counted, progress, target_note
 from bayesppl.model import fitting, scoring, storage
-from bayesppl.model.draws import exact_intervals, require_prob
+from bayesppl.model.draws import exact_intervals
 from bayesppl.model.merging import merged
 from bayesppl.model.posterior import Posterior
 from bayesppl.model.settings import Settings
+from bayesppl.tails import tails
 
 
 def fit(arguments: Namespace) -> int:
@@ -87,7 +88,7 @@ def predict(arguments: Namespace) -> int:
         posterior.settings.changed(**model_params(arguments))
     ).checked()
     if (prob := arguments.intervals) is not None:
-        require_prob(prob)
+        tails(prob)  # A bad value is reported before any row is written.
 
     def predicted(chunk: pd.DataFrame) -> pd.DataFrame:
         rows = posterior.encode(chunk)

@@ -11,7 +11,6 @@ import pandas as pd
 from bayesppl.arrays import Ints, Seed
 from bayesppl.display import Heading, Part, Printable, progress
 from bayesppl.evaluation.comparison import require_defined
-from bayesppl.evaluation.intervals import tails
 from bayesppl.evaluation.measures import require_metric
 from bayesppl.evaluation.predicting import predict_splits
 from bayesppl.evaluation.result import Evaluation, check_settings
@@ -22,6 +21,7 @@ from bayesppl.evaluation.splits import (
     make_splits,
     shuffled_by_class,
 )
+from bayesppl.tails import tails
 
 DEFAULT_SIZES = 8
 

@@ -9,8 +9,8 @@ from scipy import special, stats
 
 from bayesppl.arrays import Floats
 from bayesppl.display import Part, Printable, number
-from bayesppl.evaluation.intervals import tails
 from bayesppl.evaluation.measures import HIGHER_IS_BETTER
+from bayesppl.tails import tails
 
 ROUNDING = 1e-12  # Two routes to the same score differ by less than this.
 DECISIVE = 0.95

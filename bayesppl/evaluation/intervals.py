@@ -8,16 +8,10 @@ from scipy import special
 
 from bayesppl.arrays import Floats
 from bayesppl.evaluation.measures import class_mean, outcomes, rates, ratio
+from bayesppl.tails import tails
 
 DRAWS = 4000
 JEFFREYS = 0.5
-
-
-def tails(prob: float) -> Floats:
-    """The two quantiles that bound a central interval."""
-    if not 0 < prob < 1:
-        raise ValueError(f"prob must lie between 0 and 1, not {prob}.")
-    return np.array([(1 - prob) / 2, (1 + prob) / 2])
 
 
 def share_interval(hits: Any, misses: Any, prob: float) -> Floats:

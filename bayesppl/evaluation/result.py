@@ -12,6 +12,7 @@ from bayesppl.arrays import Floats, Ints, Labels
 from bayesppl.display import Heading, Part, Printable, counted, json_safe, number
 from bayesppl.evaluation import intervals, measures
 from bayesppl.evaluation.splits import APPARENT, Splits
+from bayesppl.tails import tails
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -328,7 +329,7 @@ class Evaluation(Printable):
 
 
 def check_settings(classes: Labels, costs: Any, beta: float, prob: float) -> None:
-    intervals.tails(prob)
+    tails(prob)
     if not 0 < beta < np.inf:
         raise ValueError(f"beta must be positive and finite, not {beta}.")
     if costs is not None:

@@ -301,9 +301,11 @@ def run_scoring(
     return out if powers is None else out[0]
 
 
-def require_number(name: str, value: Any, least: float = 0, inclusive: bool = True) -> None:
-    """Raise unless a setting is None or a finite number in range."""
-    if value is None:
+def require_number(
+    name: str, value: Any, least: float = 0, inclusive: bool = True, required: bool = False
+) -> None:
+    """Raise unless a setting is a finite number in range or, if it is not required, None."""
+    if value is None and not required:
         return
     is_number = isinstance(value, Real) and not isinstance(value, bool) and isfinite(value)
     if not is_number or value < least or (value == least and not inclusive):

@@ -62,7 +62,7 @@ def require_one_of(alpha: Any, mu: Any) -> None:
 def require_shares(name: str, shares: Any, allow_zero: bool) -> None:
     values = list(dict(shares).values()) if hasattr(shares, "keys") else np.ravel(shares).tolist()
     for value in values:
-        require_number(f"Each share in {name}", value, inclusive=allow_zero)
+        require_number(f"Each share in {name}", value, inclusive=allow_zero, required=True)
     if abs(sum(values) - 1) > 1e-8:
         raise ValueError(f"{name} must sum to 1, but it sums to {sum(values):.10g}.")
 

@@ -42,7 +42,7 @@ class Normal(Family):
 
     def __post_init__(self) -> None:
         require_number("m0", self.m0, least=-np.inf)
-        require_number("nu0", np.nan if self.nu0 is None else self.nu0, inclusive=False)
+        require_number("nu0", self.nu0, inclusive=False, required=True)
         for name in ("kappa0", "s0"):
             require_number(name, getattr(self, name), inclusive=False)
 

@@ -29,7 +29,7 @@ class Poisson(Family):
     outside: str = "error"
 
     def __post_init__(self) -> None:
-        require_number("shape", np.nan if self.shape is None else self.shape, inclusive=False)
+        require_number("shape", self.shape, inclusive=False, required=True)
         require_number("rate", self.rate, inclusive=False)
         require_outside(self.outside)
 

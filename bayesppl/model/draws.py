@@ -12,6 +12,7 @@ from bayesppl.model import scoring
 from bayesppl.model.posterior import Posterior
 from bayesppl.model.schema import Rows
 from bayesppl.model.scoring import Joint
+from bayesppl.tails import tails
 
 
 class Draws(NamedTuple):
@@ -72,10 +73,9 @@ def answer_from(
 
 def intervals(posterior: Posterior, draws: Draws, rows: Rows, prob: float) -> tuple[Floats, Floats]:
     """Equal-tailed quantiles of the per-draw class probabilities."""
-    require_prob(prob)
     joint, classes = joint_of(posterior, draws), len(posterior.class_counts)
     size = len(joint.log_shares) // classes
-    ranks = (size - 1) * np.array([1 - prob, 1 + prob]) / 2
+    ranks = (size - 1) * tails(prob)
     below, above = np.floor(ranks).astype(int), np.ceil(ranks).astype(int)
 
     def quantiles(part: Rows) -> Floats:
@@ -97,17 +97,11 @@ def exact_intervals(
     if not posterior.mu_posterior:  # That posterior needs every level.
         pairs = zip(posterior.blocks, rows.values, strict=True)
         blocks, values = zip(*(block.narrowed(x) for block, x in pairs), strict=True)
-        if posterior.shared_mu is not None:
-            posterior = replace(
-                posterior, settings=posterior.settings.changed(mu=posterior.shared_mu)
-            )
-        posterior, rows = replace(posterior, gathered=blocks), Rows(rows.count, values)
+        posterior, rows = (
+            replace(posterior.with_mu_fixed(), gathered=blocks),
+            Rows(rows.count, values),
+        )
     return intervals(posterior, exact_draws(posterior, size, random_state), rows, prob)
-
-
-def require_prob(prob: float) -> None:
-    if not 0 < prob < 1:
-        raise ValueError(f"prob must be between 0 and 1, such as 0.9, not {prob!r}.")
 
 
 def _outputs(joint: Joint) -> int:

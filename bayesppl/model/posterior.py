@@ -122,6 +122,14 @@ class Posterior:
     def blocks(self) -> Sequence[Block]:
         return self.gathered if self.shared_mu is None else self.blocks_at(self.shared_mu)
 
+    def with_mu_fixed(self) -> "Posterior":
+        """The model with a shared μ that the data decided held as a given number."""
+        if self.shared_mu is None:
+            return self
+        return replace(
+            self, settings=self.settings.changed(mu=self.shared_mu), gathered=self.blocks
+        )
+
     # The class shares
 
     @cached_property
@@ -157,6 +165,14 @@ class Posterior:
     def parts(self) -> list[Block]:
         """Everything with parameters: the blocks, then the class shares unless they are fixed."""
         return [*self.blocks, *([self.shares] if self.fixed_shares is None else [])]
+
+    @property
+    def is_proper(self) -> bool:
+        return all(part.is_proper for part in self.parts)
+
+    def require_proper(self) -> None:
+        for part in self.parts:
+            part.require_proper()
 
     # The terms of the joint
 

@@ -33,7 +33,7 @@ class Settings:
     def __post_init__(self) -> None:
         require_one_of(self.alpha, self.mu)
         require_number("alpha", self.alpha)
-        require_number("ddof", np.nan if self.ddof is None else self.ddof)
+        require_number("ddof", self.ddof, required=True)
         _require_word("estimate", self.estimate, ESTIMATES)
         if self.base is not None:
             _require_word(
@@ -49,7 +49,7 @@ class Settings:
                 "with its parameters given, such as pz.LogNormal(1, 1)."
             )
         for value in _values(self.class_alpha):
-            require_number("class_alpha", np.nan if value is None else value)
+            require_number("class_alpha", value, required=True)
         if isinstance(self.class_prior, str):
             _require_word(
                 "class_prior", self.class_prior, ["uniform"], " Or map classes to shares."
@@ -58,7 +58,7 @@ class Settings:
             require_shares("class_prior", self.class_prior, allow_zero=True)
         if hasattr(self.attribute_weights, "keys"):
             for value in _values(self.attribute_weights):
-                require_number("Each of attribute_weights", np.nan if value is None else value)
+                require_number("Each of attribute_weights", value, required=True)
         elif self.attribute_weights is not None:
             advice = " Or map columns to powers."
             _require_word("attribute_weights", self.attribute_weights, ["loo", "shared"], advice)

@@ -13,9 +13,9 @@ from bayesppl.display import Heading, Part, Printable, counted
 from bayesppl.families import Block, Estimate
 from bayesppl.families.best_mu import reported
 from bayesppl.model import scoring
-from bayesppl.model.draws import require_prob
 from bayesppl.model.naming import Names
 from bayesppl.model.posterior import Posterior
+from bayesppl.tails import tails
 
 TEMPERED = (
     "This is a tempered model: predictions and their intervals raise each column's likelihood to "
@@ -53,7 +53,7 @@ class Summary(Printable):
 
 
 def summarise(posterior: Posterior, prob: float) -> Summary:
-    require_prob(prob)
+    ends = dict(zip(("lower", "upper"), tails(prob), strict=True))
     names = Names(posterior)
     table = pd.DataFrame(
         {"count": names.flat([_each(p, p.statistics[0]) for p in names.parts])}, names.index
@@ -62,7 +62,7 @@ def summarise(posterior: Posterior, prob: float) -> Summary:
         table[estimate] = point_estimates(names, estimate, posterior.settings.ddof)
     table["mean"], table["sd"] = moments(names)
     marginals = [part.marginals() for part in names.parts]
-    for name, q in (("lower", (1 - prob) / 2), ("upper", (1 + prob) / 2)):
+    for name, q in ends.items():
         table[name] = names.flat([{p: m.ppf(q) for p, m in part.items()} for part in marginals])
     table["prior_share"] = names.flat([part.prior_share() for part in names.parts])
     return Summary(table, describe_columns(posterior), list(_notes(posterior)), prob)

@@ -79,11 +79,11 @@ class CompactModel:
     def __init__(self, posterior: Posterior) -> None:
         import bayesppl.ppl.statements  # noqa: F401  (registers the built-in families)
 
+        posterior.require_proper()
         self.parts = posterior.parts
         self.data: dict[str, Floats] = {}
         members: dict[Statement, list[int]] = {}
         for p, part in enumerate(self.parts):
-            part.require_proper()
             if part.active.any():
                 members.setdefault(_statement_of(part), []).append(p)
         if not members:

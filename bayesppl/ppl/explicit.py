@@ -27,8 +27,7 @@ from bayesppl.model.posterior import Posterior
 def generative_model(
     posterior: Posterior, X: Any, y: Any, priors: Callable[[], Any] | None = None
 ) -> pm.Model:
-    for part in posterior.parts:
-        part.require_proper()
+    posterior.require_proper()
     names, rows, labels = Names(posterior), posterior.encode(X), codes_among(y, posterior.classes)
     if len(labels) != rows.count:
         raise ValueError(f"X has {rows.count:,} rows, but y has {len(labels):,} labels.")

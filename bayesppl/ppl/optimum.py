@@ -23,10 +23,7 @@ class Optimum(NamedTuple):
 
 def optima(names: Names) -> Iterator[tuple[str, Optimum]]:
     """The likelihood's optimum ("ml") and the density's ("map"), with no Jacobian in either."""
-    posterior = names.posterior
-    if posterior.mu_posterior:
-        posterior = posterior.with_settings(posterior.settings.changed(mu=posterior.shared_mu))
-    compact = CompactModel(posterior)
+    compact = CompactModel(names.posterior.with_mu_fixed())
     for estimate in ("ml", "map"):
         outputs: dict[str, Floats] = {}
         flaws: list[Any] = [{} for _ in compact.parts]

@@ -22,9 +22,6 @@ def sampleable(posterior: Posterior) -> tuple[Posterior, str]:
         return posterior, ""
     room = max(2, MOST_CELLS // classes // len(posterior.blocks) // 2)
     blocks = [_smaller(block, room) for block in posterior.blocks]
-    settings = posterior.settings
-    if settings.learns_shared_mu:
-        settings = settings.changed(mu=posterior.shared_mu)
     kept = classes * sum(int(block.active.sum()) for block in blocks)
     note = (
         f"The model has {cells:,} table cells, too many to sample, so {kept:,} were checked: "
@@ -32,7 +29,9 @@ def sampleable(posterior: Posterior) -> tuple[Posterior, str]:
     )
     if posterior.mu_posterior:
         note += " The posterior of μ is the one that this subset gives."
-    return replace(posterior, settings=settings, gathered=blocks), note
+    else:
+        posterior = posterior.with_mu_fixed()
+    return replace(posterior, gathered=blocks), note
 
 
 def _evenly(count: int, most: int) -> np.ndarray:

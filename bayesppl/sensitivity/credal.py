@@ -23,7 +23,7 @@ def credal_classes(model: NaiveBayes, X: Any, s: float = 1.0) -> pd.Series:
     other column enters as a fixed factor, its predictive density under the model's own prior, and
     so do class shares that the model fixes.
     """
-    require_number("s", np.nan if s is None else s, inclusive=False)
+    require_number("s", s, inclusive=False, required=True)
     posterior = model.posterior
     if posterior.settings.attribute_weights is not None:
         raise ValueError(

@@ -63,7 +63,7 @@ def named_priors(posterior: Posterior, name: str) -> dict[str, float]:
 
 def log_evidence(posterior: Posterior) -> float:
     """NaN under an improper prior, which predicts all the same."""
-    return posterior.log_evidence() if all(part.is_proper for part in posterior.parts) else np.nan
+    return posterior.log_evidence() if posterior.is_proper else np.nan
 
 
 def default_grid(posterior: Posterior, name: str) -> tuple[Floats, float]:

@@ -26,8 +26,7 @@ def power_sensitivity(model: NaiveBayes) -> pd.DataFrame:
     NaN, and the diagnosis says that the method is blind. A μ with a prior is held at its median.
     """
     names = Names(model.posterior)
-    for part in names.parts:
-        part.require_proper()
+    model.posterior.require_proper()
     measured = [_sensitivities(part) for part in names.parts]
     prior, likelihood = (names.flat([part[i] for part in measured]) for i in range(2))
     cases = [prior == 0, (prior >= THRESHOLD) & (likelihood >= THRESHOLD), prior >= THRESHOLD]

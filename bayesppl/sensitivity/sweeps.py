@@ -133,7 +133,7 @@ def _along(posterior: Posterior, queries: Any, prob: float, random_state: Seed) 
     model = NaiveBayes.from_posterior(posterior)
     proba = model.predict_proba(queries)
     lower = upper = np.full(proba.shape, np.nan)
-    if all(part.is_proper for part in posterior.parts):
+    if posterior.is_proper:
         lower, upper = model.predict_interval(queries, prob, random_state)
     index = pd.MultiIndex.from_product(
         [row_labels(queries, len(proba)), model.classes_], names=["row", "class"]
