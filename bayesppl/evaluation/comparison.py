@@ -10,11 +10,13 @@ import numpy as np
 import pandas as pd
 
 from bayesppl.arrays import Floats, Seed
+from bayesppl.data.costs import cost_matrix
 from bayesppl.display import Heading, Part, Printable, counted, progress
-from bayesppl.evaluation.differences import Difference, correlated_t_test, signed_rank_test, verdict
-from bayesppl.evaluation.measures import HIGHER_IS_BETTER, require_metric
+from bayesppl.evaluation.differences import Difference, Pairing, correlated_t_test
+from bayesppl.evaluation.measures import HIGHER_IS_BETTER, RULED_OUT, require_metric
 from bayesppl.evaluation.predicting import predict_splits
 from bayesppl.evaluation.result import Evaluation, check_settings
+from bayesppl.evaluation.signed_rank import signed_rank_test
 from bayesppl.evaluation.splits import Splits, as_random_state, make_splits
 
 CHANCES = ["p_better", "p_equal", "p_worse"]
@@ -50,15 +52,24 @@ class Comparison(Printable):
     def table(self) -> pd.DataFrame:
         """``differences``, a row each."""
         table = pd.DataFrame(map(asdict, self.differences))
-        return table.drop(columns=["metric", "rope", "prob"])
+        return table.drop(columns=["metric", "rope", "prob", "unit", "capped"])
 
     def pair(self, model: str, baseline: str) -> Difference:
         """The posterior of ``model``'s score minus ``baseline``'s."""
         if model == baseline or not {model, baseline} <= set(self.results):
             raise ValueError(f"Name two different models among {list(self.results)}.")
         scores = {name: self._paired_scores[name] for name in (model, baseline)}
-        share = self.splits.test_share if len(self.splits) > 1 else 0
-        return correlated_t_test(scores, share, self.metric, self.rope, self.prob)
+        ruinous = self.metric == "log_loss" and _one_is_ruined(*map(self.results.get, scores))
+        return correlated_t_test(scores, self._pairing, self.metric, self.rope, self.prob, ruinous)
+
+    @cached_property
+    def _pairing(self) -> Pairing:
+        splits, first = self.splits, next(iter(self.results.values()))
+        one_row = np.ptp(cost_matrix(first.costs, first.classes)) if self.metric == "cost" else 1
+        if len(splits) == 1:
+            return Pairing(test_share=0, unit="row")
+        unit = "row" if splits.pairs is None else "split"
+        return Pairing(splits.test_share, one_row / splits.distinct_rows, unit)
 
     @cached_property
     def _paired_scores(self) -> dict[str, Floats]:
@@ -71,7 +82,10 @@ class Comparison(Printable):
         yield from self.splits.parts()
         yield self.scores
         yield Heading(f"Model minus baseline, in {_legend(self.metric, self.rope)}")
-        yield f"The interval from lower to upper has probability {self.prob:g}."
+        yield (
+            f"The interval from lower to upper has probability {self.prob:g}. "
+            f"Wins, ties and losses count {self._pairing.unit}s."
+        )
         table = self.table.set_index(["model", "baseline"]).drop(columns=["scale", "df"])
         yield table.round(dict.fromkeys(CHANCES, 3))
         for difference in self.differences:
@@ -129,6 +143,12 @@ def compare(
                 raise ValueError(f"{name!r} was not evaluated on the same splits as the first.")
         require_defined(result, metric, name)
     return comparison
+
+
+def _one_is_ruined(*results: Any) -> bool:
+    """Whether only one model rules true classes out, and its mean loss tops the other's worst."""
+    sound, ruined = sorted((result.terms("log_loss") for result in results), key=np.mean)
+    return bool(sound.max() < min(ruined.mean(), RULED_OUT) and ruined.max() > RULED_OUT)
 
 
 def require_defined(result: Evaluation, metric: str, name: str) -> None:
@@ -191,7 +211,7 @@ def compare_many(
         gains = pair["difference"].dropna().to_numpy() * (1 if HIGHER_IS_BETTER[metric] else -1)
         tally = (gains > rope).sum(), (abs(gains) <= rope).sum(), (gains < -rope).sum()
         chances = signed_rank_test(gains, rope, rng)
-        rows.append([model, baseline, *tally, *chances, verdict(*chances)])
+        rows.append([model, baseline, *tally, *chances, chances.verdict])
     columns = ["model", "baseline", "wins", "ties", "losses", *CHANCES, "verdict"]
     tidy_scores = pd.concat(scores, names=["table"]).reset_index()
     return ManyComparison(tidy_scores, per_table, pd.DataFrame(rows, columns=columns), metric, rope)

@@ -1,13 +1,13 @@
 """The formulas of the measures, on plain arrays."""
 
-from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
-from bayesppl.arrays import Floats, Ints, Labels
+from bayesppl.arrays import Floats, Ints
 
+# A larger log loss means a probability too small for a float.
+RULED_OUT = -np.log(np.finfo(float).tiny)
 HIGHER_IS_BETTER = {
     "accuracy": True,
     "error": False,
@@ -87,25 +87,3 @@ def _share_below(values: Floats, others: Floats) -> Floats:
     order, others, ranks = values.argsort(), np.sort(others), np.empty(len(values))
     ranks[order] = others.searchsorted(values[order]) + others.searchsorted(values[order], "right")
     return ranks / (2 * len(others))
-
-
-def cost_matrix(costs: Any, classes: Labels) -> Floats:
-    """Costs as a square array in the order of ``classes``, actual classes in rows."""
-    size, index = len(classes), pd.Index(classes)
-    if isinstance(costs, pd.DataFrame):
-        if set(costs.index) != set(index) or set(costs.columns) != set(index):
-            raise ValueError(f"Both axes of costs must be the classes {classes.tolist()}.")
-        costs = costs.reindex(index=index, columns=index)
-    elif isinstance(costs, Mapping):
-        given, costs = costs, 1 - np.eye(size)
-        for key, cost in given.items():
-            if not (isinstance(key, tuple) and len(key) == 2 and set(key) <= set(index)):
-                raise ValueError(
-                    f"The key {key!r} of costs is no (actual, predicted) pair "
-                    f"of the classes {classes.tolist()}."
-                )
-            costs[index.get_loc(key[0]), index.get_loc(key[1])] = cost
-    matrix = np.asarray(costs, dtype=float)
-    if matrix.shape != (size, size) or not np.isfinite(matrix).all():
-        raise ValueError(f"costs must be a {size} × {size} matrix of finite numbers.")
-    return matrix

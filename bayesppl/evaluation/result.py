@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from bayesppl.arrays import Floats, Ints, Labels
+from bayesppl.data.costs import cost_matrix
 from bayesppl.display import Heading, Part, Printable, counted, json_safe, number
 from bayesppl.evaluation import intervals, measures
 from bayesppl.evaluation.splits import APPARENT, Splits
@@ -181,7 +182,7 @@ class Evaluation(Printable):
             case "balanced_accuracy":
                 return measures.balanced_accuracy_terms(self.terms("accuracy"), actual)
             case "cost" if self.costs is not None:
-                return measures.cost_matrix(self.costs, self.classes)[actual, self.decisions]
+                return cost_matrix(self.costs, self.classes)[actual, self.decisions]
             case "log_loss" if log_proba is not None:
                 return 0.0 - log_proba[np.arange(len(actual)), actual]
             case "brier" if log_proba is not None:
@@ -225,7 +226,7 @@ class Evaluation(Printable):
         """The evaluation of the decisions of least expected cost, by default under its costs."""
         costs = self.costs if costs is None else costs
         proba = np.exp(self._require_log_proba("Minimising cost"))
-        expected = proba @ measures.cost_matrix(costs, self.classes)
+        expected = proba @ cost_matrix(costs, self.classes)
         return replace(self, split_decisions=expected.argmin(axis=1), costs=costs)
 
     def to_arviz(self, kind: Literal["conditional", "joint"] = "conditional") -> Any:
@@ -333,4 +334,4 @@ def check_settings(classes: Labels, costs: Any, beta: float, prob: float) -> Non
     if not 0 < beta < np.inf:
         raise ValueError(f"beta must be positive and finite, not {beta}.")
     if costs is not None:
-        measures.cost_matrix(costs, classes)
+        cost_matrix(costs, classes)

@@ -1,6 +1,9 @@
 """Comparisons and learning curves."""
 
+from itertools import product
+
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 from scipy import stats
@@ -12,7 +15,8 @@ from sklearn.svm import LinearSVC
 from sklearn.tree import DecisionTreeClassifier
 
 import bayesppl as bp
-from bayesppl.evaluation.differences import correlated_t_test, signed_rank_test
+from bayesppl.evaluation.differences import Pairing, correlated_t_test
+from bayesppl.evaluation.signed_rank import signed_rank_test
 
 X, y = load_iris(return_X_y=True)
 MODELS = {"guess": DummyClassifier(), "bayes": GaussianNB()}
@@ -26,10 +30,13 @@ def test_textbook_correlated_t_test():
     scores = {"a": np.array([0.02, 0.04, 0, 0.03, 0.01]), "b": np.zeros(5)}
     expected = [0.8004, 0.1759, 0.0237]
     assert_allclose(
-        chances(correlated_t_test(scores, 0.2, "accuracy", 0.01, 0.9)), expected, 0, 5e-5
+        chances(correlated_t_test(scores, Pairing(0.2), "accuracy", 0.01, 0.9)), expected, 0, 5e-5
     )
     assert_allclose(
-        chances(correlated_t_test(scores, 0.2, "error", 0.01, 0.9))[::-1], expected, 0, 5e-5
+        chances(correlated_t_test(scores, Pairing(0.2), "error", 0.01, 0.9))[::-1],
+        expected,
+        0,
+        5e-5,
     )
 
 
@@ -74,15 +81,64 @@ def test_zero_and_infinite_differences_get_plain_answers():
         assert sentence in repr(comparison)
 
 
+@pytest.mark.parametrize("huge", [1, 3, 15, 29])
+def test_huge_losses_cannot_hide_a_model_that_wins_every_split(huge):
+    rng = np.random.default_rng(huge)
+    sound = rng.normal(0.7, 0.1, 30)
+    wild = sound + rng.uniform(0.02, 0.2, 30)
+    wild[:huge] = 10 ** rng.uniform(2, 10, huge)
+    found = correlated_t_test({"wild": wild, "sound": sound}, Pairing(0.1), "log_loss", 0.01, 0.9)
+    assert (found.verdict, found.winner, found.wins, found.losses) == ("worse", "sound", 0, 30)
+    assert 0 < found.lower < found.difference < found.upper
+    assert "wild wins 0 and loses 30 of 30 splits" in repr(found)
+
+
+def test_capping_never_favours_the_model_with_the_worse_mean():
+    scores = {"wild": np.r_[50, np.full(29, 0.5)], "sound": np.full(30, 0.7)}
+    found = correlated_t_test(scores, Pairing(0.1), "log_loss", 0.01, 0.9)
+    assert (found.verdict, found.wins) == ("undecided", 29)
+
+
+def test_one_ruinous_row_decides_as_an_infinite_one_does():
+    rng = np.random.default_rng(0)
+    table = np.r_[np.zeros(19), 1, rng.normal(size=20)][:, None]
+    labels = np.repeat([0, 1], 20)
+    models = {"textbook": GaussianNB(), "guess": DummyClassifier()}
+    comparison = bp.compare(models, table, labels, "loo")
+    assert np.sum(comparison.results["textbook"].terms("log_loss") > 1000) == 1
+    assert comparison.differences[0].winner == "guess"
+
+
+@pytest.mark.parametrize("cv", ["loo", 10])
+def test_noise_seldom_has_a_winner_even_with_no_rope(cv):
+    rng, named = np.random.default_rng(0), []
+    models = {name: bp.NaiveBayes(estimate=name) for name in ("laplace", "predictive")}
+    for _ in range(30):
+        noise = pd.DataFrame(rng.choice(list("abc"), (300, 5)))
+        [found] = bp.compare(models, noise, rng.integers(2, size=300), cv, rope=0).differences
+        named.append(found.winner is not None or found.lower * found.upper > 0)
+    assert np.mean(named) <= 0.1
+
+
 def test_signed_rank_test_against_a_closed_form():
-    # With two wins and three losses, all infinite, the larger total weight decides.
-    gains = np.array([1, 1, -1, -1, -1]) * np.inf
-    rng = np.random.default_rng(1)
-    prior, wins, losses = rng.dirichlet([0.5, 2, 3], 200_000).T
-    regions = [wins**2 + 2 * wins * prior, prior**2 + 2 * wins * losses]
-    regions.append(1 - sum(regions))
-    expected = np.bincount(np.argmax(regions, axis=0)) / 200_000
-    assert_allclose(signed_rank_test(gains, 0.01, np.random.RandomState(0)), expected, atol=0.01)
+    # Of gains of one size, wins cancel losses, and the prior's two decide the pairs they are in.
+    gains = np.array([1, 1, 1, 1, 1, -1]) * np.inf
+    top, bottom, wins, losses = np.random.default_rng(1).dirichlet([0.75, 0.75, 5, 1], 200_000).T
+    better, worse = (
+        own**2 + prior**2 + 2 * prior * (wins + losses)
+        for own, prior in ((wins, top), (losses, bottom))
+    )
+    expected = np.bincount(np.argmax([better, 1 - better - worse, worse], axis=0)) / 200_000
+    assert_allclose(signed_rank_test(gains, 0.01, np.random.RandomState(0)), expected, atol=0.02)
+
+
+@pytest.mark.parametrize("tables", [2, 3, 4, 5, 6, 7])
+def test_equal_models_seldom_get_a_verdict_over_tables(tables):
+    # Between equal models every pattern of signs is as likely as any other.
+    signs = np.array(list(product([-1, 1], repeat=tables)))
+    rng = np.random.RandomState(0)
+    verdicts = [signed_rank_test(g, 0, rng).verdict for g in signs * np.arange(1, tables + 1)]
+    assert np.isin(verdicts, ["better", "worse"]).mean() <= 0.1
 
 
 def test_compare_many():
