@@ -6,8 +6,8 @@ from bayesppl.arrays import Floats
 from bayesppl.evaluation.differences import Chances
 
 DRAWS = 10_000
-# The least weight, in tables, that keeps verdicts between equal models clearly under 10%.
-PRIOR_WEIGHT = 0.75
+# In tables. With no such prior, three wins in three would be all but certain.
+PRIOR_WEIGHT = 0.5
 
 
 def signed_rank_test(gains: Floats, rope: float, rng: np.random.RandomState) -> Chances:

@@ -123,7 +123,7 @@ def test_noise_seldom_has_a_winner_even_with_no_rope(cv):
 def test_signed_rank_test_against_a_closed_form():
     # Of gains of one size, wins cancel losses, and the prior's two decide the pairs they are in.
     gains = np.array([1, 1, 1, 1, 1, -1]) * np.inf
-    top, bottom, wins, losses = np.random.default_rng(1).dirichlet([0.75, 0.75, 5, 1], 200_000).T
+    top, bottom, wins, losses = np.random.default_rng(1).dirichlet([0.5, 0.5, 5, 1], 200_000).T
     better, worse = (
         own**2 + prior**2 + 2 * prior * (wins + losses)
         for own, prior in ((wins, top), (losses, bottom))
