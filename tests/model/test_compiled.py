@@ -1,8 +1,18 @@
+import errno
+import json
+import os
+import subprocess
+import sys
+from pathlib import Path
+
 import numba
 import numpy as np
-from numpy.testing import assert_array_max_ulp
+import pytest
+from numpy.testing import assert_allclose, assert_array_max_ulp
 
-from bayesppl.compiled import log_of_sum
+import bayesppl as bp
+from bayesppl.compiled import formula, kernel, log_of_sum, store, threads
+from tests.cases import CASES
 
 
 @numba.njit
@@ -17,3 +27,134 @@ def test_the_vectorisable_log_is_as_exact_as_numpy():
     ]
     assert_array_max_ulp(logs(0.0, x), np.log(x), 4)
     assert_array_max_ulp(logs(1.0, np.r_[0, x]), np.log1p(np.r_[0, x]), 4)
+
+
+def add_one(x):
+    return x + 1
+
+
+@pytest.fixture
+def fetch(tmp_path, monkeypatch):
+    """Asks the store for `add_one`, and tells whether it had to be compiled."""
+    monkeypatch.setenv("NUMBA_CACHE_DIR", str(tmp_path))
+
+    def fetch(key="add_one"):
+        built = []
+        code = store.stored(
+            key, lambda: built.append(key) or store.machine_code(add_one, (numba.int64,))
+        )
+        assert code.entry_point(41) == 42
+        return bool(built)
+
+    return fetch
+
+
+@pytest.mark.parametrize(
+    "damage", [lambda b: b"", lambda b: b[: len(b) // 2], lambda b: b[:900] + bytes(900) + b[1800:]]
+)
+def test_a_damaged_entry_is_compiled_again_and_mended(fetch, tmp_path, damage):
+    assert [fetch(), fetch()] == [True, False]
+    (entry,) = (tmp_path / "bayesppl").iterdir()
+    entry.write_bytes(damage(entry.read_bytes()))
+    assert [fetch(), fetch(), fetch("another key")] == [True, False, True]
+
+
+def test_a_full_disk_costs_only_the_cache(fetch, tmp_path, monkeypatch):
+    def fill(path, content):
+        path.touch()
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    monkeypatch.setattr(Path, "write_bytes", fill)
+    assert [fetch(), fetch()] == [True, True]
+    assert not list((tmp_path / "bayesppl").iterdir())
+
+
+def test_a_folder_that_cannot_be_made_costs_only_the_cache(fetch, tmp_path):
+    (tmp_path / "bayesppl").touch()
+    assert [fetch(), fetch()] == [True, True]
+
+
+def test_the_store_does_not_grow_without_end(fetch, tmp_path, monkeypatch):
+    monkeypatch.setattr(store, "MOST_ENTRIES", 2)
+    assert [fetch(key) for key in "abccba"] == [True, True, True, False, False, True]
+    assert len(list((tmp_path / "bayesppl").iterdir())) == 2
+
+
+def test_kernels_from_one_factory_are_told_apart(tmp_path, monkeypatch):
+    monkeypatch.setenv("NUMBA_CACHE_DIR", str(tmp_path))
+
+    def adding(step):
+        shifted = formula(lambda x: x + step)
+        return kernel(lambda x: shifted(x[0]))
+
+    assert [adding(step)(np.zeros(1)) for step in (1, 2, 1)] == [1, 2, 1]
+    assert len(list((tmp_path / "bayesppl").iterdir())) == 2
+
+
+def in_new_process(program, **environment):
+    limits = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS")
+    inherited = {name: value for name, value in os.environ.items() if name not in limits}
+    command = [sys.executable, "-W", "error::RuntimeWarning", "-c", program]
+    root = Path(__file__).parents[2]
+    return json.loads(subprocess.check_output(command, env=inherited | environment, cwd=root))
+
+
+THREADS = """
+import json, os, threading, joblib, numba, sklearn, threadpoolctl
+from bayesppl.compiled import in_threads, thread_allowance
+
+def uses_threads():
+    return set(in_threads(lambda _: threading.get_ident(), range(8))) != {threading.get_ident()}
+
+real_count, joblib.cpu_count = joblib.cpu_count, lambda: 4
+found = {"free": thread_allowance(), "threaded": uses_threads()}
+found["nested"] = list(in_threads(lambda _: thread_allowance(), range(2)))
+with threadpoolctl.threadpool_limits(1):
+    found["threadpoolctl"] = [thread_allowance(), uses_threads()]
+numba.set_num_threads(3)
+found["numba"] = thread_allowance()
+joblib.cpu_count = lambda: 2  # As it does under a cgroup's quota.
+found["quota"] = thread_allowance()
+joblib.cpu_count = real_count
+os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])
+found["affinity"] = thread_allowance()
+print(json.dumps(found))
+"""
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="Sets the CPU affinity.")
+def test_threads_follow_every_limit():
+    assert in_new_process(THREADS, NUMBA_NUM_THREADS="4", OMP_NUM_THREADS="4") == {
+        "free": 4,
+        "threaded": True,
+        "nested": [2, 2],
+        "threadpoolctl": [1, False],
+        "numba": 3,
+        "quota": 2,
+        "affinity": 1,
+    }
+
+
+def test_small_calls_do_not_look_up_the_limits(monkeypatch):
+    monkeypatch.setattr(threads, "thread_allowance", lambda: pytest.fail("Looked up."))
+    X, y = bp.datasets.load("penguins")
+    assert bp.NaiveBayes().fit(X, y).score(X, y) > 0.9
+
+
+def answers_of_every_family():
+    answers = []
+    for case in CASES.values():
+        X, y = case.table()
+        model = bp.NaiveBayes(numeric=case.default)
+        answers += [model.fit(X, y).predict_proba(X), model.predict(X) == y]
+        answers.append(bp.evaluate(model, X, y, cv="loo").log_loss)
+    return np.concatenate(answers, axis=None).tolist()
+
+
+def test_kernels_give_the_same_answers_uncompiled():
+    program = (
+        f"from tests.model.test_compiled import *; print({answers_of_every_family.__name__}())"
+    )
+    assert_allclose(
+        in_new_process(program, NUMBA_DISABLE_JIT="1"), answers_of_every_family(), atol=1e-9
+    )

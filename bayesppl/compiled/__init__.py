@@ -1,8 +1,6 @@
 """Compiled loops, and running them over chunks of rows on threads."""
 
-from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from collections.abc import Callable
 from functools import wraps
 from inspect import signature
 from typing import Any
@@ -10,6 +8,21 @@ from typing import Any
 import numba
 import numpy as np
 from numba.extending import overload, register_jitable
+
+from bayesppl.compiled.store import JIT_IS_OFF, machine_code, source_key, stored
+from bayesppl.compiled.threads import chunks, in_threads, thread_allowance
+
+__all__ = [
+    "TILE",
+    "chunks",
+    "formula",
+    "in_threads",
+    "kernel",
+    "log_of_sum",
+    "pick",
+    "reduction",
+    "thread_allowance",
+]
 
 # Rows that a kernel holds in cache while it walks over the columns.
 TILE = 512
@@ -31,6 +44,8 @@ def kernel(loop: Callable[..., Any]) -> Callable[..., Any]:
     start with ``out`` are writable. Left alone, numba would compile again for C, Fortran, strided
     and read-only arrays.
     """
+    if JIT_IS_OFF:
+        return np.errstate(all="ignore")(loop)
     names = list(signature(loop).parameters)
     compiled: dict[np.dtype, Any] = {}
 
@@ -41,38 +56,22 @@ def kernel(loop: Callable[..., Any]) -> Callable[..., Any]:
         dtype = numba.from_dtype(value.dtype)
         return numba.types.Array(dtype, value.ndim, layout, readonly=not name.startswith("out"))
 
+    def compile_for(types: tuple[Any, ...]) -> Any:
+        # This file holds the options and the overloads.
+        key = f"{types}{source_key(loop)}{source_key(pick)}"
+        dispatcher = numba.njit(nogil=True, **_OPTIONS)(loop)
+        dispatcher.add_overload(stored(key, lambda: machine_code(loop, types, **_OPTIONS)))
+        dispatcher.disable_compile()
+        return dispatcher
+
     @wraps(loop)
     def call(*arguments: Any) -> Any:
         dtype = arguments[0].dtype
         if dtype not in compiled:
-            dispatcher = numba.njit(nogil=True, **_OPTIONS)(loop)
-            with suppress(RuntimeError):  # No folder is writable: compile in each process.
-                dispatcher.enable_caching()
-            dispatcher.compile(tuple(map(argument_type, names, arguments)))
-            dispatcher.disable_compile()
-            compiled[dtype] = dispatcher
+            compiled[dtype] = compile_for(tuple(map(argument_type, names, arguments)))
         return compiled[dtype](*arguments)
 
     return call
-
-
-def chunks(rows: int, step: int) -> list[slice]:
-    step = max(1, step)
-    return [slice(start, start + step) for start in range(0, rows, step)]
-
-
-def in_threads[T, R](
-    work: Callable[[T], R], items: Iterable[T], worth_it: bool = True
-) -> Iterator[R]:
-    """``map`` on threads. The pool ends with the call, which keeps forking safe."""
-    items = list(items)
-    # joblib lowers this setting in its workers, so nested work does not crowd the cores.
-    threads = min(len(items), vars(numba.config)["NUMBA_NUM_THREADS"])
-    if threads < 2 or not worth_it:
-        yield from map(work, items)
-    else:
-        with ThreadPoolExecutor(threads) as pool:
-            yield from pool.map(work, items)
 
 
 def pick(condition: Any, yes: Any, no: Any) -> Any:
