@@ -9,12 +9,11 @@ import pandas as pd
 
 from bayesppl.model.fitting import Training, fit
 from bayesppl.model.merging import merged, require_additive
+from bayesppl.model.pairing import is_lazy, paired_partitions
 from bayesppl.model.posterior import Posterior
 from bayesppl.model.settings import Settings
 
-
-def is_lazy(X: Any) -> bool:
-    return type(X).__module__.startswith("dask")
+__all__ = ["fit_partitions", "is_lazy", "map_rows"]
 
 
 def fit_partitions(
@@ -22,11 +21,7 @@ def fit_partitions(
 ) -> Posterior:
     import dask
 
-    parts = _partitions(X, X)
-    labels = _partitions(y, X)
-    weights = [None] * len(parts) if sample_weight is None else _partitions(sample_weight, X)
-    if not len(parts) == len(labels) == len(weights):
-        raise ValueError("y and sample_weight must be partitioned as X is.")
+    parts, labels, weights = paired_partitions(X, y, sample_weight)
     # Dask would take a dataclass apart and rebuild it.
     held = dask.delayed(settings, traverse=False)
     tasks = [
@@ -38,23 +33,6 @@ def fit_partitions(
     if (posterior := tasks[0].compute()) is None:
         raise ValueError("X has no rows, or every sample weight is zero.")
     return posterior
-
-
-def _partitions(collection: Any, X: Any) -> list[Any]:
-    import dask.array as da
-
-    if hasattr(collection, "map_partitions"):
-        return collection.to_delayed()
-    if not is_lazy(collection) or not np.isnan(collection.shape[0]):
-        lengths = X.chunks[0] if hasattr(X, "chunks") else tuple(X.map_partitions(len).compute())
-        if len(collection) != sum(lengths):
-            raise ValueError("y and sample_weight must have a value for each row of X.")
-        if not is_lazy(collection):
-            return np.split(np.asarray(collection), np.cumsum(lengths)[:-1])
-        collection = da.rechunk(collection, {0: lengths})
-    return list(
-        (collection.rechunk({1: -1}) if collection.ndim == 2 else collection).to_delayed().ravel()
-    )
 
 
 def _fit_one(settings: Settings, X: Any, y: Any, weights: Any, classes: Any) -> Posterior | None:

@@ -7,6 +7,7 @@ import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 
+import dask
 import dask.array as da
 import dask.dataframe as dd
 import numpy as np
@@ -79,6 +80,75 @@ def test_dask_arrays(client):
     assert (model.predict(lazy).compute() == expected.predict(X)).all()
     with pytest.raises(ValueError, match="choices from its rows"):
         bp.NaiveBayes(numeric="auto").fit(lazy, y)
+
+
+COLUMNS = ["colour", "shape", "length", "mass"]
+OPERATIONS = {
+    "set_index": lambda d: d.set_index("key"),
+    "shuffle": lambda d: d.shuffle("key", ignore_index=True),
+    "sort_values": lambda d: d.sort_values("key").reset_index(drop=True),
+    "merge": lambda d: d.merge(d[["key"]].drop_duplicates(split_out=3), on="key", broadcast=False),
+    "filter": lambda d: d.set_index("key").query("weight > 1").repartition(npartitions=3),
+}
+
+
+@pytest.fixture(params=["threads", "cluster"])
+def scheduler(request, client):
+    local = {"scheduler": "threads", "dataframe.shuffle.method": "disk"}
+    with dask.config.set({"scheduler": client} if request.param == "cluster" else local):
+        yield
+
+
+def keyed():
+    """In no order, with a key that many rows share."""
+    X, y = mixed(0, rows=600)
+    rng = np.random.default_rng(0)
+    return X.assign(label=y, key=rng.integers(20, size=600), weight=rng.integers(1, 4, 600))
+
+
+def assert_same_fit(arguments, table, columns=COLUMNS):
+    expected = bp.NaiveBayes().fit(table[columns], table["label"], table["weight"])
+    assert_allclose(bp.NaiveBayes().fit(*arguments).log_evidence(), expected.log_evidence())
+
+
+@pytest.mark.parametrize("operation", OPERATIONS)
+def test_rows_keep_their_class_and_weight_after_a_shuffle(operation, scheduler):
+    lazy = OPERATIONS[operation](dd.from_pandas(keyed(), npartitions=6))
+    assert_same_fit((lazy[COLUMNS], lazy["label"], lazy["weight"]), lazy.compute())
+
+
+@pytest.mark.filterwarnings("ignore:Dask currently has limited support")
+def test_several_parquet_files(tmp_path, scheduler):
+    table = keyed()
+    dd.from_pandas(table, npartitions=7).to_parquet(tmp_path, write_index=False)
+    lazy, numbers = dd.read_parquet(tmp_path), ["length", "mass"]
+    assert_same_fit((lazy[COLUMNS], lazy["label"], lazy["weight"]), table)
+    assert_same_fit((lazy[COLUMNS], table["label"].tolist(), table["weight"]), table)
+    arrays = lazy[numbers].values, lazy["label"].values, lazy["weight"]
+    assert_same_fit(arrays, table, numbers)
+
+
+def test_separate_collections_are_cut_alike(scheduler):
+    table = keyed().sample(frac=1, random_state=0)
+    cuts = [(COLUMNS, 5), ("label", 3), ("weight", 8)]
+    assert_same_fit([dd.from_pandas(table[name], npartitions=n) for name, n in cuts], table)
+
+
+@pytest.mark.filterwarnings("ignore:Dask currently has limited support")
+def test_rows_reordered_apart_are_refused_with_the_cure(scheduler):
+    table = keyed()
+    lazy, unsorted = dd.from_pandas(table, npartitions=6), table.sample(frac=1, random_state=0)
+    indexed = lazy.set_index("key")
+    for X, y in [
+        (indexed[COLUMNS], table["label"].to_numpy()),
+        (indexed[COLUMNS], lazy["label"]),
+        (indexed[["length", "mass"]].values, indexed["label"].values),
+        (indexed[COLUMNS].persist(), indexed["label"].persist()),
+        (dd.from_pandas(unsorted[COLUMNS], npartitions=3), unsorted["label"].to_numpy()),
+        (lazy[COLUMNS][lazy["key"] < 10], lazy["label"][lazy["key"] >= 10]),
+    ]:
+        with pytest.raises(ValueError, match="columns of one Dask frame"):
+            bp.NaiveBayes().fit(X, y)
 
 
 def test_a_worker_killed_midway_changes_nothing(client, tmp_path):
