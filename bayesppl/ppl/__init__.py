@@ -1,1 +1,3 @@
-"""The model in PyMC: its explicit and compact forms, sampling, and verification."""
+from bayesppl.ppl.compile_folder import ensure_pytensor_can_start
+
+ensure_pytensor_can_start()

@@ -1,6 +1,6 @@
 """The same posterior with a few flat variables: the prior times the likelihood of the statistics.
 
-Its cost does not depend on the rows, nor its compilation on the columns. Nothing here reads the
+Its cost does not depend on the rows, nor its compilation on any size. Nothing here reads the
 closed-form posterior. Counts do shape the free coordinates, but each change of variable comes with
 its Jacobian, so it can make sampling slow and never wrong.
 """
@@ -11,13 +11,15 @@ from types import SimpleNamespace
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
-import pymc as pm
-import pytensor
 
 from bayesppl.arrays import Floats, Ints
 from bayesppl.families import Block
 from bayesppl.families.base import Parameters
+from bayesppl.model.draws import Draws
 from bayesppl.model.posterior import Posterior
+from bayesppl.ppl.density import LogDensity
+from bayesppl.ppl.graphs import Given, values_at
+from bayesppl.ppl.hyperprior import unconstrained
 
 BOUNDARY, UNBOUNDED, NOT_UNIQUE = "on the boundary", "unbounded", "not unique"
 
@@ -71,60 +73,98 @@ class Group(NamedTuple):
     statement: Statement
     # Each part's position, and its K × cells.
     shapes: dict[int, tuple[int, int]]
-    free: list[Any]
-    density: Density
+    inputs: dict[str, Floats]
+
+    @property
+    def size(self) -> int:
+        """The number of its free coordinates."""
+        return self.statement.coordinates * sum(k * cells for k, cells in self.shapes.values())
+
+
+class Weights(NamedTuple):
+    """Which terms of a group's `Density` count. They are data, so all share one compilation."""
+
+    prior: float = 1.0
+    likelihood: float = 1.0
+    jacobian: float = 1.0
 
 
 class CompactModel:
+    """The free vector holds each group's coordinates in turn, and then μ's if it has a prior."""
+
     def __init__(self, posterior: Posterior) -> None:
         import bayesppl.ppl.statements  # noqa: F401  (registers the built-in families)
 
         posterior.require_proper()
         self.parts = posterior.parts
-        self.data: dict[str, Floats] = {}
+        self._mu = unconstrained(posterior.settings.mu, "μ") if posterior.mu_posterior else None
         members: dict[Statement, list[int]] = {}
         for p, part in enumerate(self.parts):
             if part.active.any():
                 members.setdefault(_statement_of(part), []).append(p)
         if not members:
             raise ValueError("This model has no parameter to draw: every column is constant.")
-        with pm.Model() as self.model:
-            mu = posterior.settings.mu.to_pymc("mu") if posterior.mu_posterior else None
-            self.groups = [self._group(*member, mu) for member in members.items()]
+        # In one order whatever the columns', since each order is a graph to compile.
+        self.groups = sorted((self._group(*x) for x in members.items()), key=lambda g: g.name)
+        self.size = sum(group.size for group in self.groups) + (self._mu is not None)
+        self._data = {f"{g.name}_{key}": x for g in self.groups for key, x in g.inputs.items()}
 
-    def _group(self, statement: Statement, members: list[int], mu: Any) -> Group:
-        name, parts = type(statement).__name__, [self.parts[p] for p in members]
+    def _group(self, statement: Statement, members: list[int]) -> Group:
+        parts = [self.parts[p] for p in members]
         shapes = [(part.statistics.shape[1], len(statement.cells(part))) for part in parts]
-        inputs = [statement.inputs(part, mu is not None) for part in parts]
-        laid_out = [
-            np.array([np.broadcast_to(values, shape).ravel() for values in x.values()], np.float64)
-            for x, shape in zip(inputs, shapes, strict=True)
-        ]
-        # Not a constant, so that compiled code is reused; and only one, since each costs nutpie
-        # half a second of compiling.
-        self.data[f"{name}_data"] = np.hstack(laid_out)
-        data = pytensor.shared(self.data[f"{name}_data"], f"{name}_data")
-        given = SimpleNamespace(**{key: data[row] for row, key in enumerate(inputs[0])})
-        free = [
-            pm.Flat(f"{name}_free_{i}", shape=data.shape[1]) for i in range(statement.coordinates)
-        ]
-        density = statement.density(free, given, mu)
-        pm.Potential(name, density.prior + density.likelihood + density.jacobian)
-        for key, output in density.outputs.items():
-            pm.Deterministic(f"{name}_{key}", output)
-        return Group(name, statement, dict(zip(members, shapes, strict=True)), free, density)
+        by_part = [statement.inputs(part, self._mu is not None) for part in parts]
+        inputs = {
+            key: np.concatenate(
+                [np.broadcast_to(x[key], k).ravel() for x, k in zip(by_part, shapes, strict=True)],
+                dtype=np.float64,
+            )
+            for key in by_part[0]
+        }
+        by_position = dict(zip(members, shapes, strict=True))
+        return Group(type(statement).__name__, statement, by_position, inputs)
 
-    def parameters(self, outputs: Mapping[str, Floats]) -> list[Parameters]:
-        """Each part's parameters, from the values (..., size) of the model's deterministics."""
+    def log_density(self, weights: Mapping[str, Weights] | None = None) -> LogDensity:
+        """The posterior's density, or only the terms that ``weights`` gives for groups by name."""
+        data = dict(self._data)
+        for group in self.groups:
+            chosen = Weights() if weights is None else weights.get(group.name, Weights(0, 0, 0))
+            for term, weight in chosen._asdict().items():
+                data[f"{group.name} {term}"] = np.array(weight, np.float64)
+        return LogDensity(self._total, data, self.size)
+
+    def _total(self, free: Any, given: Given) -> Any:
+        total = 0 if self._mu is None else self._mu(free[-1]).log_density
+        for group, density in self._densities(free, given):
+            terms = (given[f"{group.name} {t}"] * getattr(density, t) for t in Weights._fields)
+            total += sum(terms).sum()  # type: ignore[union-attr]
+        return total
+
+    def _densities(self, free: Any, given: Given) -> Iterator[tuple[Group, Density]]:
+        mu, start = None if self._mu is None else self._mu(free[-1]).value, 0
+        for group in self.groups:
+            inputs = {key: given[f"{group.name}_{key}"] for key in group.inputs}
+            length = next(iter(inputs.values())).shape[0]
+            coordinates = range(group.statement.coordinates)
+            own = [free[start + i * length : start + (i + 1) * length] for i in coordinates]
+            start += len(own) * length
+            yield group, group.statement.density(own, SimpleNamespace(**inputs), mu)
+
+    def _outputs(self, free: Any, given: Given) -> dict[tuple[str, str], Any]:
+        outputs = {} if self._mu is None else {("", "mu"): self._mu(free[-1]).value}
+        for group, density in self._densities(free, given):
+            outputs |= {(group.name, key): output for key, output in density.outputs.items()}
+        return outputs
+
+    def draws(self, free: Floats) -> Draws:
+        """Each part's parameters, and μ, at free vectors (draws, size)."""
+        outputs = values_at(self._outputs, free, self._data)
         found: list[Parameters] = [{} for _ in self.parts]
         for group in self.groups:
+            own = {key: x for (name, key), x in outputs.items() if name == group.name}
             for p, span, shape in _spans(group):
-                values = {
-                    key: outputs[f"{group.name}_{key}"][..., span] for key in group.density.outputs
-                }
-                shaped = {key: x.reshape(*x.shape[:-1], *shape) for key, x in values.items()}
+                shaped = {key: x[:, span].reshape(len(free), *shape) for key, x in own.items()}
                 found[p] = group.statement.parameters(self.parts[p], shaped)
-        return found
+        return Draws(found, outputs.get(("", "mu")))
 
 
 def _spans(group: Group) -> Iterator[tuple[int, slice, tuple[int, int]]]:

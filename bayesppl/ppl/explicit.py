@@ -1,7 +1,6 @@
 """The generative model as a reader would write it: a prior and a likelihood for each column."""
 
 from collections.abc import Callable, Hashable
-from difflib import get_close_matches
 from functools import singledispatch
 from typing import Any
 
@@ -22,6 +21,8 @@ from bayesppl.families.poisson import PoissonBlock
 from bayesppl.families.sparse import SparseRows
 from bayesppl.model.naming import CLASS, ROW, Names
 from bayesppl.model.posterior import Posterior
+from bayesppl.ppl.hyperprior import pymc_variable
+from bayesppl.ppl.user_priors import check_ranks, refuse_unused
 
 
 def generative_model(
@@ -34,10 +35,11 @@ def generative_model(
     with pm.Model(coords=names.coords | {ROW: np.arange(rows.count)}) as model:
         if priors is not None:
             priors()
-            _check_priors(model, names)
+            check_ranks(model, names.dims)
+        of_the_user = list(model.named_vars)
         mu = None
         if posterior.mu_posterior:
-            mu = model["mu"] if "mu" in model else posterior.settings.mu.to_pymc("mu")
+            mu = model["mu"] if "mu" in model else pymc_variable(posterior.settings.mu, "mu", "μ")
         pi = posterior.fixed_shares
         if pi is None and len(posterior.classes) > 1:
             a = posterior.class_alpha
@@ -46,20 +48,8 @@ def generative_model(
             labels = pm.Categorical("y", p=pi, observed=labels, dims=ROW)
         for p, (block, values) in enumerate(zip(posterior.blocks, rows[:].values, strict=True)):
             statement(block, values, Scope(names, p, labels, mu))
+    refuse_unused(model, of_the_user, [*names.dims])
     return model
-
-
-def _check_priors(model: pm.Model, names: Names) -> None:
-    """A variable that is almost the model's would otherwise be sampled and silently ignored."""
-    prefixes = tuple({f"{named.variable.parameter}_" for named in names.variables})
-    for name, variable in model.named_vars.items():
-        if name in names.dims and variable.ndim != len(names.dims[name]):
-            raise ValueError(f"The prior {name!r} needs dims={names.dims[name]}.")
-        close = (
-            get_close_matches(name, list(names.dims), 1, 0.8) if name.startswith(prefixes) else []
-        )
-        if close and close[0] not in model and not name.endswith("__"):
-            raise ValueError(f"The model has no parameter {name!r}. Did you mean {close[0]!r}?")
 
 
 class Scope:

@@ -1,17 +1,15 @@
 """The optima of PyMC's densities, found numerically, to hold the closed-form MAP and ML against."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
-import pytensor
-import pytensor.tensor as pt
-from pytensor.graph import graph_replace
 from scipy.optimize import minimize
 
-from bayesppl.arrays import Flags, Floats
+from bayesppl.arrays import Floats, Ints
 from bayesppl.model.naming import Names
-from bayesppl.ppl.compact import CompactModel
+from bayesppl.ppl.compact import CompactModel, Weights
+from bayesppl.ppl.density import LogDensity
 
 
 class Optimum(NamedTuple):
@@ -25,42 +23,37 @@ def optima(names: Names) -> Iterator[tuple[str, Optimum]]:
     """The likelihood's optimum ("ml") and the density's ("map"), with no Jacobian in either."""
     compact = CompactModel(names.posterior.with_mu_fixed())
     for estimate in ("ml", "map"):
-        outputs: dict[str, Floats] = {}
+        weights = Weights(prior=estimate == "map", jacobian=0)
         flaws: list[Any] = [{} for _ in compact.parts]
-        for name, statement, shapes, free, density in compact.groups:
+        best, start = np.zeros(compact.size), 0
+        for group in compact.groups:
             # Tables and columns are independent, so those with a flaw can stay where they are.
-            moves = []
-            for p in shapes:
+            sound = []
+            for p in group.shapes:
                 part = compact.parts[p]
-                why = statement.flaws(part, estimate)
+                why = group.statement.flaws(part, estimate)
                 flaws[p] = dict.fromkeys(part.prior_share(), why)
-                moves.append((why[:, statement.cells(part)] == "").ravel())
-            height = density.likelihood + density.prior if estimate == "map" else density.likelihood
-            loss, read = _functions(-height.sum(), list(density.outputs.values()), free)
-            best = _minimum(loss, np.tile(np.concatenate(moves), (len(free), 1)))
-            outputs |= {f"{name}_{k}": x for k, x in zip(density.outputs, read(*best), strict=True)}
-        why = names.flat(flaws)
-        yield (
-            estimate,
-            Optimum(np.where(why == "", names.natural(compact.parameters(outputs)), np.nan), why),
-        )
+                sound.append((why[:, group.statement.cells(part)] == "").ravel())
+            moving = start + np.flatnonzero(
+                np.tile(np.concatenate(sound), group.statement.coordinates)
+            )
+            # Each group by itself, so that a large term's rounding does not hide a small one.
+            best[moving] = maximum(compact.log_density({group.name: weights}), moving)
+            start += group.size
+        why, values = names.flat(flaws), names.natural(compact.draws(best[None]).parts)[0]
+        yield estimate, Optimum(np.where(why == "", values, np.nan), why)
 
 
-def _functions(loss: Any, outputs: list[Any], free: list[Any]) -> tuple[Callable, Callable]:
-    inputs = [variable.type() for variable in free]
-    loss, *outputs = graph_replace([loss, *outputs], dict(zip(free, inputs, strict=True)))
-    # A few hundred evaluations in Python cost less than compiling.
-    gradients: Any = pt.grad(loss, inputs)
-    with_gradient = pytensor.function(inputs, [loss, *gradients], mode="FAST_COMPILE")
-    return with_gradient, pytensor.function(inputs, outputs, mode="FAST_COMPILE")
+def maximum(density: LogDensity, moving: Ints) -> Floats:
+    """The coordinates ``moving`` at which a density is highest, with the others held at 0."""
+    free = np.zeros(density.size)
 
+    def loss(coordinates: Floats) -> tuple[float, Floats]:
+        free[moving] = coordinates
+        value, gradient = density(free)
+        return -value, -gradient[moving]
 
-def _minimum(loss: Callable, moves: Flags) -> Floats:
-    def objective(x: Floats) -> tuple[float, Floats]:
-        with np.errstate(all="ignore"):
-            value, *gradients = loss(*x.reshape(moves.shape))
-        return value, (np.array(gradients) * moves).ravel()
-
+    if not len(moving):
+        return free[moving]
     options = {"ftol": 0, "gtol": 1e-7, "maxiter": 3000}
-    best = minimize(objective, np.zeros(moves.size), jac=True, method="L-BFGS-B", options=options)
-    return best.x.reshape(moves.shape)
+    return minimize(loss, free[moving], jac=True, method="L-BFGS-B", options=options).x

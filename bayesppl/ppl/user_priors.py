@@ -1,0 +1,58 @@
+"""Checks on the variables that a user's function adds to a PyMC model."""
+
+from collections.abc import Mapping, Sequence
+from difflib import get_close_matches
+from typing import Any
+
+import pymc as pm
+from pytensor.graph.traversal import ancestors
+
+
+def check_ranks(model: pm.Model, dims: Mapping[str, Sequence[str]]) -> None:
+    """Refuse a variable that has the name of a parameter in ``dims``, but not its axes."""
+    for name, variable in model.named_vars.items():
+        if name in dims and variable.ndim != len(dims[name]):
+            raise ValueError(f"The prior {name!r} needs dims={dims[name]}.")
+
+
+def refuse_unused(model: pm.Model, names: Sequence[str], parameters: Sequence[str]) -> None:
+    """Refuse a variable on which nothing observed depends: it would be sampled and ignored.
+
+    Parameters
+    ----------
+    model : pymc.Model
+        With its likelihoods in place.
+    names : sequence of str
+        The user's variables.
+    parameters : sequence of str
+        The names under which the model would have used a variable.
+    """
+    used = _behind_the_observed(model)
+    unused = [n for n in names if model[n] not in used and not _is_imputed(n, model)]
+    if not unused:
+        return
+    vacant = {name.casefold(): name for name in parameters if name not in names}
+    # The last one defined is the one that the others were meant to serve.
+    close = get_close_matches(unused[-1].casefold(), vacant, 1)
+    listed = ", ".join(parameters[:12]) + ", …" * (len(parameters) > 12)
+    raise ValueError(
+        f"Nothing observed depends on {', '.join(map(repr, unused))}, so it would have no effect. "
+        + (f"Did you mean {vacant[close[0]]!r}? " if close else "")
+        + f"A prior takes effect under the name of a parameter: {listed}. "
+        "Add a quantity that is only to be recorded after to_pymc, inside `with` its model."
+    )
+
+
+def _behind_the_observed(model: pm.Model) -> set[Any]:
+    """A potential counts as observed if it bears on a random variable that does."""
+    used = set(ancestors(model.observed_RVs))
+    waiting = [set(ancestors([potential])) for potential in model.potentials]
+    while joined := [p for p in waiting if not used.isdisjoint(p.intersection(model.free_RVs))]:
+        used.update(*joined)
+        waiting = [p for p in waiting if p not in joined]
+    return used
+
+
+def _is_imputed(name: str, model: pm.Model) -> bool:
+    """PyMC splits an observed variable that has missing values into three."""
+    return f"{name.removesuffix('_unobserved')}_observed" in model
