@@ -59,6 +59,8 @@ def fit(
     schema = Schema(
         table.names, table.named, table.numeric_flags(settings.counts_words), training.classes
     )
+    if table.is_frame:
+        schema = replace(schema, reading=table.data.attrs.get("reading"))
     if AUTO in (settings.numeric, *(settings.columns or {}).values()):
         positions = np.array(automatic(schema.requested(settings)), np.intp)
         if len(positions):

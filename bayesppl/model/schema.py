@@ -27,6 +27,8 @@ class Schema:
     # Choices made from the rows: the families of "auto" by position, and each term's power.
     chosen: Mapping[int, Family] = field(default_factory=dict)
     powers: Floats | None = None
+    # How the training file was read, as plain JSON data, if the table came from one.
+    reading: object = None
 
     def requested(self, settings: Settings) -> Assignment:
         """Each column's family as the settings give it, which may be "auto"."""

@@ -40,6 +40,7 @@ def save(posterior: Posterior, path: str | os.PathLike[str]) -> None:
         "levels": [list(map(list, block.levels)) for block in posterior.gathered],
     }
     header = {"format": FORMAT, "version": VERSION} | {k: to_json(v) for k, v in content.items()}
+    header["reading"] = json.dumps(schema.reading)
     with atomic_write(path) as file, zipfile.ZipFile(file, "w") as archive:
         archive.writestr(zipfile.ZipInfo(HEADER), json.dumps(header, allow_nan=False))
         for number, block in enumerate(posterior.gathered):
@@ -74,6 +75,7 @@ def _read(archive: zipfile.ZipFile, header: dict[str, Any]) -> Posterior:
         np.fromiter(header["classes"], header["class_dtype"]),
         header["chosen"],
         None if header["powers"] is None else np.array(header["powers"]),
+        json.loads(header.get("reading", "null")),
     )
     blocks = []
     pairs = zip(schema.empty_blocks(settings), header["levels"], strict=True)
