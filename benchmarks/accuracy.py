@@ -1,13 +1,14 @@
-"""Log loss and error of the tuned model against scikit-learn, on every table in a folder.
+"""Log loss, error and fit time against scikit-learn's classifiers, on every table in a folder.
 
-    python -m benchmarks.accuracy FOLDER [NAME ...]
+    python -m benchmarks.accuracy FOLDER [NAME ...] [--models MODEL ...] [--full-size]
 
-Each table is a CSV file with its class last. The folder may hold ``index.json``, which lists each
+Every model gets the same five stratified folds of at most 3,000 rows, and times are CPU times. Each
+table is a CSV file with its class last. The folder may hold ``index.json``, which lists each
 table's categorical columns, and ``weka-accuracy.csv``, which then also names the tables to run.
 """
 
+import argparse
 import json
-import sys
 import time
 import warnings
 from pathlib import Path
@@ -15,19 +16,34 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 from scipy.special import softmax
-from sklearn.base import BaseEstimator, ClassifierMixin
-from sklearn.calibration import CalibratedClassifierCV
+from sklearn.base import BaseEstimator, ClassifierMixin, clone
 from sklearn.compose import ColumnTransformer
+from sklearn.ensemble import HistGradientBoostingClassifier, RandomForestClassifier
 from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import StratifiedKFold
 from sklearn.naive_bayes import CategoricalNB, GaussianNB
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
+from threadpoolctl import threadpool_limits
 
 import bayesppl as bp
 
-TUNED = bp.NaiveBayes(numeric="auto", attribute_weights="loo")
+OURS = {
+    "default": bp.NaiveBayes(),
+    "tuned": bp.NaiveBayes(numeric="auto", attribute_weights="loo"),
+}
+# These see the table imputed, scaled and one-hot.
+PEERS = {
+    "logistic": LogisticRegression(max_iter=2000),
+    "forest": RandomForestClassifier(random_state=0),
+    "boosting": HistGradientBoostingClassifier(random_state=0),
+}
+BASELINE = "baseline"
+MOST_ROWS = 3000
+LEAST_PROBABILITY = 1e-15
+# Added to both sides of a ratio, so that one table with a perfect score does not decide the mean.
+OFFSETS = {"log loss": 0.001, "error": 0.001, "fit seconds": 0}
 
 
 class MixedNB(ClassifierMixin, BaseEstimator):
@@ -55,38 +71,23 @@ class MixedNB(ClassifierMixin, BaseEstimator):
         joints = [m.predict_joint_log_proba(i.transform(X[:, c])) for c, i, m in self.parts_]
         return softmax(sum(joints) - (len(joints) - 1) * self.log_shares_, axis=1)
 
-    def predict(self, X):
-        return self.classes_[self.predict_proba(X).argmax(axis=1)]
 
-
-class InnerFolds:
-    """Five stratified folds. Given cv=5, the calibrator refuses a table with a rarer class."""
-
-    def split(self, X, y, groups=None):
-        return StratifiedKFold(5, shuffle=True, random_state=0).split(X, y)
-
-    def get_n_splits(self, X=None, y=None, groups=None):
-        return 5
-
-
-def peers(X):
-    """The table as numbers, and scikit-learn's models for it."""
+def contestant(name, X):
+    """The model of that name, and the table in the form that it takes."""
+    if name in OURS:
+        return OURS[name], X
     is_label = (X.dtypes == "category").to_numpy()
-    arities = [
-        len(X[c].cat.categories) if label else 0 for c, label in zip(X, is_label, strict=True)
-    ]
     coded = X.apply(lambda c: c.cat.codes.replace(-1, np.nan) if c.dtype == "category" else c)
+    if name == BASELINE:
+        arities = [len(c.cat.categories) if c.dtype == "category" else 0 for _, c in X.items()]
+        return MixedNB(arities), coded.to_numpy(float)
     prepare = ColumnTransformer(
         [
             ("numbers", make_pipeline(SimpleImputer(), StandardScaler()), ~is_label),
-            ("labels", OneHotEncoder(handle_unknown="ignore"), is_label),
+            ("labels", OneHotEncoder(handle_unknown="ignore", sparse_output=False), is_label),
         ]
     )
-    return coded.to_numpy(float), {
-        "baseline": MixedNB(arities),
-        "calibrated": CalibratedClassifierCV(MixedNB(arities), cv=InnerFolds()),
-        "logistic": make_pipeline(prepare, LogisticRegression(max_iter=2000)),
-    }
+    return make_pipeline(prepare, PEERS[name]), coded.to_numpy(float)
 
 
 def read(folder, name):
@@ -97,33 +98,50 @@ def read(folder, name):
 
 
 def scores(model, X, y):
-    result = bp.evaluate(model, X, y, cv=10)
+    """Log loss and error over all held-out rows, and the median CPU time of a fit."""
+    labels, classes = pd.factorize(y, sort=True)
+    proba, seconds = np.zeros((len(labels), len(classes))), []
+    for train, test in StratifiedKFold(5, shuffle=True, random_state=0).split(X, labels):
+        fitted, rows = clone(model), X.take(train, axis=0)
+        start = time.process_time()
+        fitted.fit(rows, labels[train])
+        seconds.append(time.process_time() - start)
+        # A rare class may be absent from a training part.
+        proba[np.ix_(test, fitted.classes_)] = fitted.predict_proba(X.take(test, axis=0))
+    own = proba[np.arange(len(labels)), labels]
     return {
-        "log_loss": np.minimum(result.terms("log_loss"), -np.log(1e-15)).mean(),
-        "error": result.error,
+        "log loss": -np.log(np.maximum(own, LEAST_PROBABILITY)).mean(),
+        "error": np.mean(proba.argmax(axis=1) != labels),
+        "fit seconds": np.median(seconds),
     }
 
 
-def adult(folder):
+def report(measure, table):
+    """Print one measure, tables × models, with the means and where each peer beats ours."""
+    shifted = table + OFFSETS[measure]
+    summary = {"mean": table.mean()}
+    reference = "boosting" if measure == "fit seconds" else BASELINE
+    if reference in table:
+        ratios = shifted.div(shifted[reference], axis=0)
+        summary[f"geometric mean ratio to {reference}"] = np.exp(np.log(ratios).mean())
+    print(f"\n{measure}\n{pd.concat([table, pd.DataFrame(summary).T]).round(4).to_string()}")
+    for ours in table.columns.intersection(OURS):
+        wins = table.drop(columns=ours).lt(table[ours], axis=0).sum()
+        print(f"Tables on which each beats {ours}: {wins.to_dict()}")
+
+
+def adult(folder, models):
     """The official split, without the rows that have unknowns."""
     train, test = (
         pd.concat(read(folder, f"adult-{part}"), axis=1).dropna() for part in ("train", "test")
     )
-    X, y = read(folder, "adult-train")
-    seconds = []
-    for _ in range(3):
-        start = time.perf_counter()
-        TUNED.fit(X, y)
-        seconds.append(time.perf_counter() - start)
-    error = 1 - TUNED.fit(train.iloc[:, :-1], train.iloc[:, -1]).score(
-        test.iloc[:, :-1], test.iloc[:, -1]
-    )
-    print(
-        f"\nAdult's official split: {error:.2%} error. Fitting adult-train: {min(seconds):.2f} s."
-    )
+    for name in models:
+        fitted = clone(OURS[name]).fit(train.iloc[:, :-1], train.iloc[:, -1])
+        error = 1 - fitted.score(test.iloc[:, :-1], test.iloc[:, -1])
+        print(f"Error of {name} on Adult's official split: {error:.2%}")
 
 
-def main(folder, names):
+def main(folder, names, models, full_size):
     weka_file = folder / "weka-accuracy.csv"
     weka = 1 - pd.read_csv(weka_file, index_col=0) / 100 if weka_file.exists() else None
     names = names or (
@@ -132,29 +150,27 @@ def main(folder, names):
     found = {}
     for name in names:
         X, y = read(folder, name)
-        coded, models = peers(X)
-        found[name] = {"tuned": scores(TUNED, X, y), "default": scores(bp.NaiveBayes(), X, y)}
-        found[name] |= {peer: scores(model, coded, y) for peer, model in models.items()}
-    tables = {
-        m: pd.DataFrame({n: {k: s[m] for k, s in by.items()} for n, by in found.items()}).T
-        for m in ("log_loss", "error")
-    }
-    for metric, table in tables.items():
-        ratios = (table + 0.001).div(table["baseline"] + 0.001, axis=0)
-        table.loc["mean"], table.loc["geometric mean ratio"] = (
-            table.mean(),
-            np.exp(np.log(ratios).mean()),
-        )
-        print(f"\n{metric}\n{table.round(4).to_string()}")
-        for peer in ("baseline", "calibrated", "logistic"):
-            wins = ratios.index[ratios[peer] < ratios["tuned"]]
-            print(f"{peer} beats the tuned model on {len(wins)}: {', '.join(wins)}")
+        if len(X) > MOST_ROWS and not full_size:
+            kept = np.random.default_rng(0).choice(len(X), MOST_ROWS, replace=False)
+            X, y = X.iloc[kept], y.iloc[kept]
+        found[name] = {model: scores(*contestant(model, X), y) for model in models}
+    for measure in OFFSETS:
+        by_table = {name: {m: s[measure] for m, s in by.items()} for name, by in found.items()}
+        report(measure, pd.DataFrame(by_table).T)
     if weka is not None:
-        print("\nWeka's mean error:", weka.reindex(names).mean().round(4).to_dict())
-    if (folder / "adult-test.csv").exists():
-        adult(folder)
+        errors = weka.reindex(names).mean().round(4).to_dict()
+        print("\nMean error of Weka's Naive Bayes, 10-fold at full size:", errors)
+    if full_size and "adult-train" in names and (folder / "adult-test.csv").exists():
+        adult(folder, [model for model in models if model in OURS])
 
 
 if __name__ == "__main__":
+    everyone = [*OURS, BASELINE, *PEERS]
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("folder", type=Path)
+    parser.add_argument("names", nargs="*", help="the tables to run, without .csv")
+    parser.add_argument("--models", nargs="+", choices=everyone, default=everyone)
+    parser.add_argument("--full-size", action="store_true", help="use every row of each table")
     warnings.simplefilter("ignore")
-    main(Path(sys.argv[1]), sys.argv[2:])
+    with threadpool_limits(1):
+        main(**vars(parser.parse_args()))
