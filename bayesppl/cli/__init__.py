@@ -1,6 +1,7 @@
 """The command line. Results go to standard output; notes, progress and errors to standard error."""
 
 import gc
+import io
 import os
 import sys
 import warnings
@@ -16,6 +17,8 @@ def tell(message: Any, *_: Any, **__: Any) -> None:
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    if isinstance(sys.stdout, io.TextIOWrapper):  # On Windows it may have no μ or α.
+        sys.stdout.reconfigure(errors="backslashreplace")
     arguments = parse(argv)
     try:
         with warnings.catch_warnings():

@@ -29,13 +29,13 @@ def parse(argv: Sequence[str] | None) -> argparse.Namespace:
         "study", "compare Laplace smoothing with full Bayes, and check both against PyMC"
     )
     study.add_argument(
-        "file", nargs="?", type=_path, metavar="FILE", help=f"{table}; by default the tennis table"
+        "file", nargs="?", metavar="FILE", help=f"{table}; by default the tennis table"
     )
     study.add_argument("-o", "--output", metavar="REPORT.html", help="also write a report")
     study.add_argument("--no-verify", action="store_true", help="skip PyMC, the slowest step")
 
     evaluate = command("evaluate", "measure a model on held-out rows")
-    evaluate.add_argument("file", type=_path, metavar="FILE", help=table)
+    evaluate.add_argument("file", metavar="FILE", help=table)
     protocol = evaluate.add_mutually_exclusive_group()
     protocol.add_argument(
         "--cv",
@@ -50,7 +50,7 @@ def parse(argv: Sequence[str] | None) -> argparse.Namespace:
     )
 
     fit = command("fit", "fit a model and save it")
-    fit.add_argument("file", type=_path, metavar="FILE", help=table)
+    fit.add_argument("file", metavar="FILE", help=table)
     fit.add_argument("-o", "--output", metavar="MODEL", required=True)
 
     predict = command("predict", "write each row's class and probabilities")
@@ -58,7 +58,6 @@ def parse(argv: Sequence[str] | None) -> argparse.Namespace:
     predict.add_argument(
         "query",
         nargs="+",
-        type=_path,
         metavar="FILE | COLUMN=VALUE",
         help="a table, or the cells of one row",
     )
@@ -133,15 +132,21 @@ def _add_reading_options(group: Any) -> None:
     group.add_argument(
         "--spelling", choices=("merge", "keep"), help="labels that differ only by case"
     )
-    group.add_argument("--separator", metavar="CHAR")
+    group.add_argument("--separator", metavar="CHAR", help="one character, tab or space")
     group.add_argument("--decimal", metavar="CHAR")
     group.add_argument("--encoding")
     group.add_argument("--sheet")
     group.add_argument("--skip", type=int, metavar="LINES", help="lines above the table")
-
-
-def _path(text: str) -> str:
-    return "/dev/stdin" if text == "-" else text
+    group.add_argument(
+        "--subheaders", type=int, metavar="ROWS", help="rows of units or questions below the names"
+    )
+    group.add_argument(
+        "--no-quotes",
+        dest="quotes",
+        action="store_const",
+        const=False,
+        help="quotation marks are ordinary text",
+    )
 
 
 def _number_or_word(text: str) -> int | float | str:

@@ -1,13 +1,17 @@
 """What every command makes of its options and its files."""
 
 import os
+import sys
 from argparse import Namespace
+from contextlib import suppress
 from dataclasses import fields
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
+import numpy as np
 import pandas as pd
 
+from bayesppl.arrays import Floats
 from bayesppl.cli import tell
 from bayesppl.data.files import ReadOptions, read_table
 from bayesppl.display import counted, target_note
@@ -39,35 +43,46 @@ def model_params(arguments: Namespace) -> dict[str, Any]:
 def check_output(output: str | None, *inputs: Any) -> None:
     if output is None:
         return
-    if os.path.exists(output) and any(
-        os.path.exists(path) and os.path.samefile(output, path) for path in inputs
-    ):
+    if os.path.isfile(output) and any(_is_same_file(path, output) for path in inputs):
         raise ValueError(f"{output} is an input of this command. Choose another output.")
     if Path(output).is_dir() or not Path(output).absolute().parent.is_dir():
         raise ValueError(f"Cannot write {output}: it must be a file in a folder that exists.")
 
 
-def labelled(table: pd.DataFrame, target: Any) -> tuple[pd.DataFrame, pd.Series]:
-    """X and y of the rows that have a class."""
+def _is_same_file(path: Any, output: str) -> bool:
+    with suppress(OSError, ValueError):
+        given = os.fstat(sys.stdin.fileno()) if path == "-" else os.stat(path)
+        return os.path.samestat(given, os.stat(output))
+    return False
+
+
+class Labelled(NamedTuple):
+    X: pd.DataFrame
+    y: pd.Series
+    weights: Floats | None
+
+
+def labelled(table: pd.DataFrame, target: Any) -> Labelled:
+    """The rows that have a class."""
     if table.shape[1] < 2:
         raise ValueError(f"No column is left to predict {target!r} from.")
-    if table[target].hasnans:
-        table = table[table[target].notna()]
-    return table.drop(columns=target), table[target]
+    known, weights = table[target].notna().to_numpy(), table.attrs.pop("weights", None)
+    table = table if known.all() else table[known]
+    return Labelled(table.drop(columns=target), table[target], weights and np.array(weights)[known])
 
 
 def unlabelled_note(count: int, target: Any) -> list[str]:
     return [f"Left out {counted(count, 'row')} with no class in {target!r}."] if count else []
 
 
-def read_labelled(path: Any, arguments: Namespace) -> tuple[pd.DataFrame, pd.Series]:
+def read_labelled(path: Any, arguments: Namespace) -> Labelled:
     table = read_table(path, **read_options(arguments))
-    X, y = labelled(table, table.attrs["target"])
+    X, y, weights = labelled(table, table.attrs["target"])
     left_out = unlabelled_note(len(table) - len(X), y.name)
     for note in [target_note(y.name), *left_out]:
         tell(note)
-    X.attrs = {"notes": table.attrs["notes"] + left_out}
-    return X, y
+    X.attrs["notes"] += left_out
+    return Labelled(X, y, weights)
 
 
 def column_types(posterior: Posterior) -> dict[Any, Any]:

@@ -3,13 +3,10 @@
 They work on the posterior itself, since importing scikit-learn would take longer than most files.
 """
 
-import csv
 import os
 from argparse import Namespace
 from collections.abc import Iterator
-from pathlib import Path
-from tempfile import TemporaryDirectory
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -35,6 +32,11 @@ from bayesppl.model.settings import Settings
 from bayesppl.tails import tails
 
 
+class Fitted(NamedTuple):
+    posterior: Posterior | None = None
+    rows: int = 0
+
+
 def fit(arguments: Namespace) -> int:
     settings = Settings(**model_params(arguments))
     check_output(arguments.output, arguments.file)
@@ -57,26 +59,22 @@ def fit(arguments: Namespace) -> int:
 
 
 def _fit_chunks(settings: Settings, arguments: Namespace) -> Posterior:
-    def step(so_far: Posterior | None, chunk: pd.DataFrame) -> Posterior | None:
+    def step(so_far: Fitted, chunk: pd.DataFrame) -> Fitted:
         bar.update(len(chunk))
-        X, y = labelled(chunk, chunk.attrs["target"])
-        if not len(X):
+        rows = labelled(chunk, chunk.attrs["target"])
+        if not len(rows.X):
             return so_far
-        part = fitting.fit(settings, fitting.Training.of(X, y))[0]
-        return merged([so_far, part]) if so_far else part
+        part = fitting.fit(settings, fitting.Training.of(*rows))[0]
+        posterior = merged([so_far.posterior, part]) if so_far.posterior else part
+        return Fitted(posterior, so_far.rows + len(rows.X))
 
     bar: Any = progress(None, "Rows read")
     with bar:
-        folded = fold_table(
-            arguments.file, ReadOptions(**read_options(arguments)), lambda: None, step
-        )
-    posterior, target = folded.value, folded.target
+        folded = fold_table(arguments.file, ReadOptions(**read_options(arguments)), Fitted, step)
+    (posterior, rows), target = folded.value, folded.target
     if posterior is None:
         raise ValueError(f"No row has a class in {target!r}.")
-    tell(target_note(target))
-    for note in folded.notes + unlabelled_note(
-        folded.rows - int(posterior.class_counts.sum()), target
-    ):
+    for note in [target_note(target), *folded.notes, *unlabelled_note(folded.rows - rows, target)]:
         tell(note)
     return posterior
 
@@ -112,20 +110,11 @@ def predict(arguments: Namespace) -> int:
 
 
 def _queries(posterior: Posterior, arguments: Namespace) -> Iterator[pd.DataFrame]:
-    types, words, options = column_types(posterior), arguments.query, read_options(arguments)
-    if len(words) == 1 and (os.path.exists(words[0]) or "=" not in words[0]):
-        yield from read_queries(words[0], types, ReadOptions(**options), note=tell)
-        return
-    # Going through a file gives a typed row the same reading, decimal commas included.
-    with TemporaryDirectory() as folder:
-        path, cells = Path(folder, "query.csv"), _cells(words, [str(name) for name in types])
-        with path.open("w", encoding="utf-8", newline="") as file:
-            csv.writer(file, delimiter="\t").writerows([cells, cells.values()])
-        options |= {"separator": "\t", "encoding": "utf-8", "header": True, "skip": 0}
-        try:
-            yield from read_queries(path, types, ReadOptions(**options))
-        except ValueError as error:
-            raise ValueError(str(error).replace(" on line 2", "")) from None
+    types, words = column_types(posterior), arguments.query
+    is_file = len(words) == 1 and (os.path.exists(words[0]) or "=" not in words[0])
+    query = words[0] if is_file else _cells(words, [str(name) for name in types])
+    options, reading = ReadOptions(**read_options(arguments)), posterior.schema.reading
+    return read_queries(query, types, options, reading=reading, note=tell)
 
 
 def _cells(words: list[str], names: list[str]) -> dict[str, str]:
@@ -142,4 +131,4 @@ def _cells(words: list[str], names: list[str]) -> dict[str, str]:
         if (column := names[positions_of([name], names)[0]]) in cells:
             raise ValueError(f"The query gives {column!r} twice.")
         cells[column] = word[len(name) + 1 :]
-    return {name: cells.get(name) or "?" for name in names}
+    return {name: cells.get(name, "") for name in names}

@@ -12,7 +12,6 @@ import bayesppl as bp
 from bayesppl.cli import tell
 from bayesppl.cli.inputs import (
     check_output,
-    column_types,
     labelled,
     model_params,
     read_labelled,
@@ -26,39 +25,52 @@ def study(arguments: Namespace) -> int:
     model = bp.NaiveBayes(**model_params(arguments))
     path = arguments.file or bp.datasets.path("tennis")
     check_output(arguments.output, path)
-    X, y = read_labelled(path, arguments)
+    X, y, weights = read_labelled(path, arguments)
+    if weights is not None:
+        raise ValueError("The rows have weights, which a study cannot use. Use evaluate or fit.")
     result = bp.study(X, y, model, verify=not arguments.no_verify, random_state=arguments.seed)
-    options = "".join(f", {name}={value!r}" for name, value in read_options(arguments).items())
-    loading = (
-        f"X = bp.read_table({Path(path).name!r}{options}).dropna(subset={y.name!r})\n"
-        f"y = X.pop({y.name!r})"
-        if arguments.file
-        else 'X, y = bp.datasets.load("tennis")'
-    )
-    result = replace(result, title=Path(path).name, loading=loading)
-    _show(result, arguments)
-    if arguments.output:
-        result.save_html(arguments.output)
-        tell(f"Wrote {arguments.output}.")
+    result = replace(result, title=Path(path).name, loading=_loading(arguments, y.name))
+    try:
+        if arguments.output:
+            result.save_html(arguments.output)
+            tell(f"Wrote {arguments.output}.")
+    finally:  # Either output survives the other's failure.
+        _show(result, arguments)
     return int(result.verification is not None and not result.verification.passed)
+
+
+def _loading(arguments: Namespace, target: Any) -> str:
+    """Python that loads the same X and y, when it is run from the same folder."""
+    path = repr(arguments.file) if arguments.file else 'bp.datasets.path("tennis")'
+    options = "".join(f", {name}={value!r}" for name, value in read_options(arguments).items())
+    return f"X = bp.read_table({path}{options}).dropna(subset={target!r})\ny = X.pop({target!r})"
 
 
 def evaluate(arguments: Namespace) -> int:
     model = bp.NaiveBayes(**model_params(arguments))
-    X, y = read_labelled(arguments.file, arguments)
-    test = None
-    if arguments.test:
-        types = column_types(bp.NaiveBayes().fit(X, y).posterior) | {y.name: y.unique().tolist()}
-        chunks = read_queries(
-            arguments.test, types, ReadOptions(**read_options(arguments)), note=tell
-        )
-        table = pd.concat(chunks, ignore_index=True)
-        test = labelled(table, y.name)
-        for note in unlabelled_note(len(table) - len(test[1]), y.name):
-            tell(note)
+    X, y, weights = read_labelled(arguments.file, arguments)
+    if weights is not None:
+        raise ValueError("The rows have weights, which evaluate cannot use. Use fit.")
+    test = _test_rows(X, y, arguments) if arguments.test else None
     options = {"test": test, "repeats": arguments.repeats, "random_state": arguments.seed}
     _show(bp.evaluate(model, X, y, arguments.cv, **options), arguments)
     return 0
+
+
+def _test_rows(X: pd.DataFrame, y: pd.Series, arguments: Namespace) -> tuple[Any, Any]:
+    """The test file, read as the training file was."""
+    types: dict[Any, Any] = {
+        name: dtype.categories.tolist() if dtype == "category" else None
+        for name, dtype in X.dtypes.items()
+    }
+    types[y.name] = y.unique().tolist()
+    options, reading = ReadOptions(**read_options(arguments)), X.attrs["reading"]
+    chunks = read_queries(arguments.test, types, options, reading=reading, note=tell)
+    table = pd.concat(chunks, ignore_index=True)
+    test = labelled(table, y.name)
+    for note in unlabelled_note(len(table) - len(test.y), y.name):
+        tell(note)
+    return test.X, test.y
 
 
 def _show(result: Any, arguments: Namespace) -> None:

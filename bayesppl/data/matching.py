@@ -1,5 +1,6 @@
 """Finding a label among known ones, as people type it."""
 
+import re
 import unicodedata
 from collections.abc import Hashable, Iterable, Sequence
 from difflib import get_close_matches
@@ -8,12 +9,20 @@ from typing import Any
 
 
 def plain(label: Hashable) -> str:
-    """The label without case, accents, outer spaces or a choice of Unicode form."""
+    """The label without the differences that people do not mean.
+
+    These are case, accents, Unicode form, spacing, underscores for spaces, a final full stop and
+    the ``.0`` of a whole number.
+    """
     if isinstance(label, float) and label.is_integer():
         label = int(label)
-    text = unicodedata.normalize("NFKD", str(label).strip().casefold())
+    text = str(label).casefold()
+    if text.isascii() and text.isalnum():
+        return text
     # Only Latin-style accents go: in other scripts a combining mark makes another letter.
-    return "".join(char for char in text if not "\u0300" <= char <= "\u036f")
+    text = re.sub("[\u0300-\u036f]", "", unicodedata.normalize("NFKD", text))
+    words = " ".join(text.replace("_", " ").split()).removesuffix(".")
+    return re.sub(r"^(-?\d+)\.0$", r"\1", words) or text.strip()
 
 
 def in_order(labels: Iterable[Any]) -> list[Any]:

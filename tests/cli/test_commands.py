@@ -10,28 +10,11 @@ import pytest
 from numpy.testing import assert_allclose
 
 import bayesppl as bp
-from bayesppl.cli import main
 from tests.tables import mixed
 
 TENNIS, NUMERIC, PENGUINS = (
     str(bp.datasets.path(n)) for n in ("tennis", "tennis-numeric", "penguins")
 )
-
-
-@pytest.fixture
-def run(capsys, tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-
-    def run(*words, status=0):
-        try:
-            code = main(list(words))
-        except SystemExit as exit:
-            code = exit.code
-        out, run.err = capsys.readouterr()
-        assert code == status, run.err
-        return out
-
-    return run
 
 
 def as_table(text):
@@ -103,8 +86,8 @@ def test_one_typed_query(run):
     )
     assert as_table(found)["p(Oui)"].tolist() == pytest.approx([0.193547], abs=1e-6)
     assert as_table(run("predict", "model", "Ciel="))["p(Oui)"].tolist() == [10 / 16]
-    run("predict", "model", "Humidité=3,750", status=2)
-    assert "--decimal" in run.err
+    assert run("predict", "model", "Humidité=3750") == run("predict", "model", "Humidité=3,750")
+    assert "read '3,750' as thousands" in run.err
 
 
 def test_free_text_is_not_taken_for_labels(run):

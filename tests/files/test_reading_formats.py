@@ -1,9 +1,12 @@
 """Excel, Parquet and ARFF."""
 
 import datetime
+import uuid
 
 import openpyxl
 import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet
 import pytest
 
 from bayesppl.data.files import read_table
@@ -79,8 +82,63 @@ def test_parquet_keeps_its_types(tmp_path):
     assert list(table) == ["text", "size", "flag", "class"]
     assert table["text"].dropna().tolist() == ["1", "NA", "1"]
     assert list(table["size"].cat.categories) == ["S", "M", "L", "s"]
-    assert "kept apart" in table.attrs["notes"][-1]
+    assert "kept apart" in table.attrs["notes"][0]
     assert table["flag"].dropna().tolist() == [True, False, True]
     assert table["class"].dtype == "int64"
     assert read_table(path, spelling="merge")["size"].tolist() == ["S", "L", "S", "S"]
     assert read_table(path, categorical="class")["class"].tolist() == ["2", "1", "2", "2"]
+
+
+def test_hidden_sheets_uncalculated_formulas_and_merged_cells(tmp_path):
+    book = openpyxl.Workbook()
+    book.active.append(["lookup"])
+    book.active.sheet_state = "hidden"
+    sheet = book.create_sheet("Data")
+    for row in (
+        ["site", "size", "y"],
+        ["north", 1.5, "a"],
+        [None, "=B2*2", "b"],
+        ["south", 4, "a"],
+    ):
+        sheet.append(row)
+    sheet.merge_cells("A2:A3")
+    book.save(path := tmp_path / "t.xlsx")
+    table = read_table(path)
+    assert table["site"].tolist() == ["north", "north", "south"]
+    assert table["size"].dropna().tolist() == [1.5, 4]
+    sheets, merged, formulas = table.attrs["notes"]
+    assert "Read sheet 'Data'" in sheets
+    assert "merged, first on line 2" in merged
+    assert "1 formula with no stored value as missing, first B3" in formulas
+
+
+def test_the_index_of_a_parquet_file_is_not_its_class(tmp_path):
+    frame = pd.DataFrame({"island": list("ppqq"), "x": [0.5, 1, 2, 4], "y": list("abab")})
+    frame["stars"] = pd.Categorical([5, 3, 3, 5])
+    frame = frame[["island", "x", "stars", "y"]]
+    frame.set_index("island").to_parquet(path := tmp_path / "t.parquet")
+    table = read_table(path)
+    assert (list(table), table.attrs["target"]) == (["x", "stars", "y"], "y")
+    assert list(table["stars"].cat.categories) == [5, 3]
+    assert "'island', which was the index" in table.attrs["notes"][0]
+    assert read_table(path, categorical="island")["island"].tolist() == list("ppqq")
+
+    dd = pytest.importorskip("dask.dataframe")
+    dd.from_pandas(frame, npartitions=2).to_parquet(folder := tmp_path / "parts")
+    assert read_table(folder).to_dict("list") == frame.to_dict("list")
+    assert read_table(folder / "part.1.parquet").attrs["target"] == "y"
+
+
+def test_parquet_columns_of_uuids_bytes_and_lists(tmp_path):
+    keys = [uuid.UUID(int=n % 2) for n in range(4)]
+    columns = {
+        "key": pa.array([key.bytes for key in keys], pa.uuid()),
+        "raw": [b"\xff\x00", b"ok", None, b"ok"],
+        "tags": [[1], [], [2, 3], None],
+        "y": list("abab"),
+    }
+    pyarrow.parquet.write_table(pa.table(columns), path := tmp_path / "t.parquet")
+    table = read_table(path)
+    assert table["key"].tolist() == list(map(str, keys))
+    assert table["raw"].dropna().tolist() == ["\\xff\x00", "ok", "ok"]
+    assert "'tags', which holds lists" in table.attrs["notes"][0]

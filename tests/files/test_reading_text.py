@@ -22,15 +22,6 @@ BODY = "\n".join(ROWS) + "\n"
 FRENCH = TENNIS.replace(",", ";").replace(".", ",")
 
 
-@pytest.fixture
-def read(tmp_path):
-    def read(content, name="table.csv", **options):
-        (tmp_path / name).write_bytes(content.encode() if isinstance(content, str) else content)
-        return read_table(tmp_path / name, **options)
-
-    return read
-
-
 def one_column(cells, name="x", separator=","):
     rows = (f"{cell}{separator}{'ab'[index % 2]}\n" for index, cell in enumerate(cells))
     return f"{name}{separator}class\n" + "".join(rows)
@@ -42,7 +33,7 @@ def test_a_clean_file_equals_pandas(name):
     expected = pd.read_csv(DATASETS / f"{name}.csv")
     expected = expected.astype(dict.fromkeys(expected.select_dtypes("str"), "category"))
     assert_frame_equal(table, expected)
-    assert table.attrs == {"target": expected.columns[-1], "notes": []}
+    assert (table.attrs["target"], table.attrs["notes"]) == (expected.columns[-1], [])
 
 
 SAVED = {
@@ -81,7 +72,7 @@ def test_french_excel_export_warns_of_what_it_left_out(read):
     with pytest.warns(ReadWarning, match=r"Left out column 'Jour'.*--numeric Jour"):
         table = read(content)
     assert_frame_equal(table, read(TENNIS))
-    assert len(table.attrs["notes"]) == 2
+    assert len(table.attrs["notes"]) == 3
     assert read(content, numeric="jour")["Jour"].tolist() == list(range(1, 15))
 
 
@@ -163,9 +154,11 @@ def test_labels_that_differ_by_case(read):
     assert "kept apart" in vowels.attrs["notes"][0]
 
     genotypes = one_column(["AA"] * 50 + ["Aa"] * 40 + ["aa"] * 2)
-    with pytest.raises(ValueError, match=r"'AA' and, first on line 52, 'Aa'.*--spelling keep"):
-        read(genotypes)
-    assert read(genotypes, spelling="keep")["x"].nunique() == 3
+    assert read(genotypes)["x"].nunique() == 3
+    elements = one_column(["CO"] * 50 + ["Co"] * 40)
+    with pytest.raises(ValueError, match=r"'CO' and 'Co' on line 52.*--spelling keep"):
+        read(elements)
+    assert read(elements, spelling="keep")["x"].nunique() == 2
     assert set(read(genotypes, spelling="merge")["x"]) == {"AA"}
 
     with pytest.warns(ReadWarning, match="read 'male' as 'Male'"):
@@ -175,10 +168,9 @@ def test_labels_that_differ_by_case(read):
 rng = np.random.default_rng(0)
 IDENTIFIERS = {
     "from one": range(1, 7),
-    "descending": range(1100, 1000, -1),
+    "descending": range(100, 0, -1),
     "shuffled": rng.permutation(100) + 1,
-    "with gaps": np.cumsum(rng.integers(1, 900, 100)),
-    "a block for each class": [*rng.permutation(50) + 1000, *rng.permutation(50) + 2000],
+    "times of day": [f"{hour}:{minute}" for hour in range(24) for minute in (15, 45)] * 2,
     "one repeated": [*range(100), 99],
     "one missing": [*range(50), "", *range(51, 100)],
     "padded": [f"{n:04}" for n in rng.choice(9999, 30, replace=False)],

@@ -41,7 +41,7 @@ def fold(tmp_path, chunk_rows, **columns):
         (["2"] * 40 + ["4"] * 40 + ["more"] * 40, None, 2),
         ([""] * 100 + ["late"] * 20, ["late"] * 20, 2),
         (["yes"] * 50 + ["Yes"] * 70, ["Yes"] * ROWS, 2),
-        (["1"] * 29 + ["many"] * 91, None, 2),
+        (["1"] * 29 + ["many"] * 91, None, 1),
     ],
 )
 def test_types_do_not_depend_on_the_chunks(tmp_path, chunk_rows, cells, expected, passes):
@@ -98,7 +98,7 @@ def test_queries_without_names_match_by_position(tmp_path):
     assert queries(tmp_path, "01,2.5,1,True,class\n", header=False) == expected
     assert queries(tmp_path, "9,01,2.5,1,True,c\n", header=False, ignore="column1") == expected
     assert queries(tmp_path, "9,2.5,c\n", {"column2": None}, header=False) == [[2.5]]
-    with pytest.raises(ValueError, match="has 2 columns and the model 4"):
+    with pytest.raises(ValueError, match="has 2 columns, and the training table 4"):
         queries(tmp_path, "01,2.5\n", header=False)
 
 

@@ -77,12 +77,9 @@ def test_a_damaged_file_is_read_or_refused_clearly(tmp_path, suffix):
 def test_formulas_stay_text_and_negative_numbers_stay_numbers(capsys):
     labels = ["=cmd()", "+1+1", "@SUM(A1)", "-1", "x;=1", "\t=1"]
     write_table([pd.DataFrame({"=a": labels, "b": -1.5, "c": True})])
-    assert capsys.readouterr().out.splitlines() == [
-        "'=a,b,c",
-        *(f"{cell},-1.5,True" for cell in ["'=cmd()", "'+1+1", "'@SUM(A1)", "-1"]),
-        '"x;=1",-1.5,True',
-        '"\'\t=1",-1.5,True',
-    ]
+    safe = ["'=cmd()", "'+1+1", "'@SUM(A1)", "-1", "x;=1", "'\t=1"]
+    rows = [f'"{cell}",-1.5,"True"' for cell in safe]
+    assert capsys.readouterr().out.splitlines() == ["'=a,b,c", *rows]
 
 
 def test_parquet_chunks_may_have_different_levels(tmp_path):

@@ -1,142 +1,152 @@
-"""CSV and TSV as a source: Python's reader looks at the top, and Arrow's streams the rest."""
+"""CSV, TSV and text separated by spaces. Python looks at the top, and Arrow reads the cells."""
 
 import csv
 import io
+import re
 import threading
 import weakref
+from collections import Counter
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from functools import partial
 from itertools import islice
 
 import pyarrow as pa
 import pyarrow.csv
 
-from bayesppl.data.files import layout
 from bayesppl.data.files.cells import tidy
-from bayesppl.data.files.options import NO_HEADER, ReadOptions, option, quoted
+from bayesppl.data.files.layout import TOP_ROWS, lay_out
+from bayesppl.data.files.options import ReadOptions, quoted
+from bayesppl.data.files.record import Reading
 from bayesppl.data.files.source import Source
 from bayesppl.display import counted
 
-TOP_LINES = 100
 BLOCK_BYTES = 1 << 20  # also the longest row that is sure to be read
+NO_QUOTES = "If quotation marks are only text in this file, use quotes=False (--no-quotes)."
+_between_spaces = re.compile(r'"(?:[^"]|"")*"(?!\S)|[^ \t\r\n]+').findall
 
 
 @dataclass(frozen=True)
 class Text:
     open: Callable[[], pa.NativeFile]
     encoding: str
-    separator: str = ","
 
     def lines(self) -> Iterator[str]:
         with io.TextIOWrapper(self.open(), self.encoding, newline="") as file:
             yield file.readline().removeprefix("\ufeff")
             yield from file
 
-    def rows(self, strict: bool = False) -> Iterator[tuple[int, list[str]]]:
-        """Each row with the line on which it starts."""
-        reader = csv.reader(self.lines(), delimiter=self.separator, strict=strict)
-        line = 1
-        try:
-            for row in reader:
-                yield line, row
-                line = reader.line_num + 1
-        except csv.Error:
-            raise ValueError(f"A quotation mark on line {line} is never closed.") from None
+
+@dataclass(frozen=True)
+class Delimited(Text):
+    separator: str
+    quotes: bool
+
+    def rows(self, first_line: int, strict: bool = False) -> Iterator[tuple[int, list[str]]]:
+        """Each row, with the line on which it starts."""
+        lines, quote = islice(self.lines(), first_line - 1, None), '"' if self.quotes else None
+        reader = csv.reader(lines, delimiter=self.separator, quotechar=quote, strict=strict)
+        while True:
+            line = first_line + reader.line_num
+            try:
+                yield line, next(reader)
+            except StopIteration:
+                return
+            except csv.Error:  # Within one line, an odd quotation mark loses no row.
+                if first_line + reader.line_num > line + 1:
+                    problem = f"The quotation mark on line {line} is not closed in its cell."
+                    raise ValueError(f"{problem} {NO_QUOTES}") from None
+
+    def has_quotes(self) -> bool:
+        with self.open() as file:
+            return self.quotes and any(b'"' in b for b in iter(partial(file.read, 1 << 20), b""))
 
 
-def open_delimited(text: Text, options: ReadOptions, check_header: bool) -> Source:
-    csv.field_size_limit(max(csv.field_size_limit(), BLOCK_BYTES))
-    skip = options.skip or 0
-    lines = list(islice(text.lines(), skip, skip + TOP_LINES))
-    text = replace(text, separator=options.separator or layout.find_separator(lines))
-    top = list(islice(((n, row) for n, row in text.rows() if n > skip), TOP_LINES))
-    rows = [list(map(tidy, row)) for _, row in top]
-    if not any(map(layout.filled, rows)):
-        raise ValueError("The file is empty.")
-
-    start = layout.find_start(rows, options.header)
-    if options.skip is not None:
-        start = next(index for index, row in enumerate(rows) if layout.filled(row))
-    notes = []
-    if titles := [cell for row in rows[:start] for cell in row if cell]:
-        notes.append(
-            f"Skipped {counted(top[start][0] - 1, 'line')} above the table, from "
-            f"{quoted(titles[0])}; {option('skip', 0)} reads from the top."
-        )
-    header = rows[start] if options.header else []
-    if options.header:
-        if check_header and options.skip is None and layout.starts_with_data(rows[start:]):
-            raise ValueError(
-                f"Line {top[start][0]} looks like data, not column names. If there are no names, "
-                f"use {NO_HEADER}; if these are the names, {option('skip', top[start][0] - 1)}."
-            )
-        start += 1
-        if layout.starts_with_units(rows[start:]):
-            notes.append(f"Skipped line {top[start][0]}, which holds units.")
-            start += 1
-
-    # The header and the rows may differ by separators at the end of the line.
-    width = layout.usual_width(rows[start:]) or len(header)
-    spare = [cell for row in rows[start:] for cell in row[len(header) :]]
-    if header and (any(header[width:]) or (width > len(header) and any(spare))):
-        width = len(header)
-    header = (header + [""] * width)[:width]
-    names = layout.name_columns(header)
-    first_line = top[start][0] if start < len(top) else None
-
-    def body() -> Iterator[tuple[int, list[str]]]:
-        return ((line, row) for line, row in text.rows() if line >= (first_line or 0))
-
-    def where(name: str, cell: str) -> str:
-        at = names.index(name)
-        found = (line for line, row in body() if len(row) == width and tidy(row[at]) == cell)
-        return next((f" on line {line}" for line in found), "")
+def open_delimited(text: Text, options: ReadOptions, like: Reading | None) -> Source:
+    csv.field_size_limit(2**31 - 1)
+    skip, size, lines = options.skip or 0, 0, []
+    for line in islice(text.lines(), skip, skip + TOP_ROWS):
+        lines.append(line)
+        if (size := size + min(len(line), 10_000)) >= 50_000:  # a few lines of a wide file do
+            break
+    separator = options.separator or _find_separator(lines, like)
+    if separator == " ":  # Arrow takes one space between cells, and no more.
+        spaced = "".join(" ".join(_between_spaces(line)) + "\n" for line in text.lines())
+        text = Text(partial(pa.BufferReader, spaced.encode()), "utf-8")
+    table = Delimited(text.open, text.encoding, separator, options.quotes)
+    top = dict(islice(table.rows(skip + 1), len(lines) + (options.subheaders or 0)))
+    # A header that is one cell short may also mean decimal commas that were not quoted.
+    row_names = separator != "," or any(line.startswith('"') for line in lines[-1:])
+    source, first_line = lay_out(top, options, like, row_names)
+    unchecked = table.has_quotes()
 
     def batches() -> Iterator[pa.RecordBatch]:
-        if first_line is None:
-            return
-        try:
-            yield from _stream(text, names, first_line)
-        except pa.ArrowInvalid:
-            # Arrow does not know the line, so the slow reader finds it.
-            for line, row in body():
-                if len(row) != width and not _is_filler(text.separator.join(row), text.separator):
-                    raise ValueError(
-                        f"Line {line} has {counted(len(row), 'cell')} where the table has {width}: "
-                        f"{quoted(text.separator.join(row))}. Look for a cut line, a stray "
-                        f"quotation mark or an unquoted {text.separator!r}, or give the "
-                        "separator (--separator) or the lines to skip (--skip)."
-                    ) from None
-            raise
+        """A cell that runs over lines may have swallowed rows, so the first one starts a check."""
+        nonlocal unchecked
+        for batch in _stream(table, source.names, first_line):
+            content = bytes(pa.concat_arrays(batch.columns).buffers()[2]) if unchecked else b""
+            if b"\n" in content or b"\r" in content:
+                rows, unchecked = table.rows(first_line, strict=True), False
+                spans = re.compile(f"[\r\n].*{re.escape(separator)}").search
+                if lines := [line for line, row in rows if any(map(spans, row))]:
+                    found = f"Read a quoted cell on line {lines[0]} as running over several lines."
+                    source.notes.append(f"{found} {NO_QUOTES}")
+            yield batch
 
-    unnamed = {name for name, cell in zip(names, header, strict=True) if not cell}
-    return Source(names, batches, text.separator, unnamed, notes, where)
+    source.separator, source.batches = separator, batches
+    source.numbered = partial(table.rows, first_line)
+    return source
 
 
-def _is_filler(line: str, separator: str) -> bool:
-    return not line.strip(separator + " \t\xa0`\x1a\0")
+def _find_separator(lines: list[str], like: Reading | None) -> str:
+    """The separator that cuts most lines alike. (csv.Sniffer fails on titles and on 12,5.)"""
+    first = tidy(lines[0]) if lines else ""
+    if declared := lines and re.fullmatch(r"sep=(.)[\r\n]*", lines[0]):
+        return declared[1]
+    scores = {}
+    for separator in "\t;|, ":
+        rows = map(_spaced, lines) if separator == " " else csv.reader(lines, delimiter=separator)
+        widths = Counter(map(len, rows))
+        most, width = max(((n, width) for width, n in widths.items() if width > 1), default=(0, 0))
+        if most and (most >= widths[1] or (len(lines) < 10 and separator != " ")):
+            # One row to predict is cut alike by any separator, so its width settles a tie.
+            scores[separator] = most, bool(like and 0 <= len(like.columns) - width <= 1)
+    if like and first and first in like.columns:  # a single column
+        return "\t"
+    return max(scores, key=scores.__getitem__, default=",")
 
 
-def _stream(text: Text, names: list[str], first_line: int) -> Iterator[pa.RecordBatch]:
+def _spaced(line: str) -> list[str]:
+    """The cells between spaces, unless the line has another separator."""
+    outside = re.sub(r'"[^"]*"|(?<!\S)[-+]?\d+,\d+(?!\S)', "", line)  # of quotes and decimals
+    return [line] if re.search("[,;|]", outside) else _between_spaces(line)
+
+
+def _stream(text: Delimited, names: list[str], first_line: int) -> Iterator[pa.RecordBatch]:
+    odd_rows, released = [], threading.Event()
+
     def on_odd_row(row: pyarrow.csv.InvalidRow) -> str:
-        return "skip" if _is_filler(row.text, text.separator) else "error"
+        if not row.text.strip(text.separator + " \t\xa0`\x1a\0"):
+            return "skip"
+        odd_rows.append(row)
+        return "error"
 
-    last, released = None, threading.Event()
     weakref.finalize(on_odd_row, released.set)
     try:
         with text.open() as file:
-            for batch in pyarrow.csv.open_csv(
+            yield from pyarrow.csv.open_csv(
                 file,
                 pyarrow.csv.ReadOptions(
                     column_names=names,
                     skip_rows=first_line - 1,
                     encoding=text.encoding,
-                    block_size=BLOCK_BYTES,
+                    block_size=BLOCK_BYTES * min(8, 1 + len(names) // 500),
                     use_threads=False,
                 ),
                 pyarrow.csv.ParseOptions(
                     delimiter=text.separator,
-                    newlines_in_values=True,
+                    quote_char=text.quotes and '"',
+                    newlines_in_values=text.quotes,
                     invalid_row_handler=on_odd_row,
                 ),
                 pyarrow.csv.ConvertOptions(
@@ -144,13 +154,20 @@ def _stream(text: Text, names: list[str], first_line: int) -> Iterator[pa.Record
                     null_values=[""],
                     strings_can_be_null=True,
                 ),
-            ):
-                last = batch.columns[-1][-1].as_py() if len(batch) else last
-                yield batch
+            )
+    except pa.ArrowInvalid:
+        # Arrow counts rows and not lines. This also meets any byte that cannot be decoded.
+        odd = re.split("[\r\n]", odd_rows[0].text)[0] if odd_rows else None
+        for number, line in enumerate(text.lines(), 1):
+            if number >= first_line and line.rstrip("\r\n") == odd:
+                cure = "give the separator (--separator) or the lines to skip (--skip)"
+                raise ValueError(
+                    f"Line {number} has {counted(odd_rows[0].actual_columns, 'cell')} where the "
+                    f"table has {len(names)}: {quoted(odd)}. Look for a cut line or an unquoted "
+                    f"{text.separator!r}, or {cure}.{f' {NO_QUOTES}' * ('"' in line)}"
+                ) from None
+        raise
     finally:
         # One of Arrow's threads lets go of the handler, and that aborts a process that is exiting.
         del on_odd_row
         released.wait(1)
-    if last and ("\n" in last or "\r" in last):  # an open quote may have swallowed the last rows
-        for _ in text.rows(strict=True):
-            pass

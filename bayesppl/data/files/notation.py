@@ -1,82 +1,125 @@
-"""Work out each column's decimal mark and unit from the first rows."""
+"""Work out which columns hold numbers, and with what decimal mark and unit.
 
+The evidence is a column's set of shapes: its cells with every digit but a leading zero written as
+9. A million numbers have a handful of shapes, such as ``99,9 mm`` and ``0,9 mm``.
+"""
+
+import re
+from collections.abc import Mapping, Sequence
+from functools import cache
+from typing import NamedTuple
+
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from bayesppl.data.files.cells import Notation, has_digits, matches
+from bayesppl.data.files.cells import MISSING, NUMBER, is_number, matches, tidy, with_bytes
 from bayesppl.data.files.options import option
+from bayesppl.data.files.source import Source, end_to_end
 
-SAMPLE = 2_000  # distinct texts are enough to show how a column is written
 EITHER_WAY = r"[-+]?[1-9]\d{0,2}[.,]\d{3}"  # 3,750 is 3.75 to some and 3750 to others
-WITH_UNIT = (
-    r"^(?P<sign>[-+]?)(?P<before>\p{Sc}?)\s?(?P<digits>\d(?:[\d.,'’\pZ]*\d)?)"
-    r"\pZ?(?P<after>[a-zA-Zµ\p{Sc}%°][a-zA-Zé/²³]{0,7})?$"
-)
 OTHER = {".": ",", ",": "."}
+CODE = r"\s*(0\d+|\d{17,})\s*"  # as a number, it would lose its zeros or its last digits
+_NINES = bytes.maketrans(b"012345678", b"9" * 9)
+_IS_NUMBER = {mark: re.compile(NUMBER[mark], re.ASCII).fullmatch for mark in OTHER}
+_CURRENCY = "$¢-¥\u20a0-\u20bf"
+_QUANTITY = re.compile(
+    rf"([-+−]?)([{_CURRENCY}]?)\s?(.*\d)\s?([a-zA-Zµμ%°{_CURRENCY}][a-zA-Zé/²³]{{0,7}})?"
+)
 
 
-def find_notations(
-    samples: dict[str, pa.Array], decimal: str | None, separator: str, numeric: set[str]
-) -> dict[str, Notation]:
-    """A notation for each column of distinct texts. Those in ``numeric`` are surely numbers."""
-    split = {name: _split_unit(texts[:SAMPLE], name in numeric) for name, texts in samples.items()}
-    proved = {name: _proved_mark(digits) for name, (digits, _) in split.items()}
-    in_file = set(proved.values()) - {None}
-    if separator == ",":  # a comma here had to be quoted, and says nothing of the bare points
-        in_file -= {","}
-    shared = next(iter(in_file)) if len(in_file) == 1 else None
-    notations = {}
-    for name, (digits, unit) in split.items():
-        note = f"Column {name!r} was read as numbers in {unit}." if unit else ""
-        if mark := decimal or proved[name] or shared:
-            grouped = _ambiguous(digits, OTHER[mark])
-            if grouped and not (decimal or proved[name]):
-                note = (
-                    f"In column {name!r}, read {grouped!r} as thousands, since other columns mark "
-                    f"decimals with {mark!r}; {option('decimal', OTHER[mark])} reads it otherwise."
-                )
-            notations[name] = Notation(mark, OTHER[mark], unit, note)
-            continue
-        unsure = _ambiguous(digits, ",")
-        if unsure and separator != ";":
-            raise ValueError(
-                f"In column {name!r}, the comma in {unsure!r} may mark decimals or "
-                f"thousands. Give the decimal mark: {option('decimal', ',')} or "
-                f"{option('decimal', '.')}."
-            )
-        notations[name] = Notation("," if unsure else ".", "", unit, note)
-    return notations
+class Shown(NamedTuple):
+    """What the shapes of a column show."""
+
+    words: bool
+    units: set[str]
+    proved: set[str]  # the decimal marks of numbers that can be read in one way only
+    unsure: set[str]  # the marks in numbers that can be read either way
+    codes: bool
 
 
-def _ambiguous(texts: pa.Array, mark: str) -> str | None:
-    texts = texts.filter(pc.match_substring(texts, mark))
-    return next(iter(texts.filter(matches(texts, EITHER_WAY)).to_pylist()), None)
+def split_unit(cell: str) -> tuple[str, str]:
+    """A number and its unit, or else the cell and nothing."""
+    if (parts := _QUANTITY.fullmatch(cell)) and is_number(parts[1] + parts[3]):
+        return parts[1] + parts[3], parts[2] + (parts[4] or "")
+    return cell, ""
 
 
-def _split_unit(texts: pa.Array, numeric: bool) -> tuple[pa.Array, str]:
-    """The texts without the unit that nearly all of them carry, and that unit."""
-    if not has_digits(texts) or Notation().quickly(texts) is not None:
-        return texts, ""
-    parts = pc.extract_regex(texts, WITH_UNIT).drop_null()
-    units = pc.binary_join_element_wise(parts.field("before"), parts.field("after"), "")
-    found = pc.unique(units.filter(pc.not_equal(units, ""))).to_pylist()
+def shown_by(cells: Mapping[int, pa.Array], missing: Sequence[str]) -> dict[int, Shown]:
+    """What each column of text shows. There may be thousands, so all are shaped at once."""
+    if not cells:
+        return {}
+    flat = end_to_end(list(cells.values()))
+    if missing:
+        flat = pc.if_else(pc.is_in(pc.utf8_trim_whitespace(flat), pa.array(missing)), None, flat)
+    content = bytearray(flat.buffers()[2]) + b"  "
+    written, shaped = np.asarray(content), np.asarray(content.translate(_NINES))
+    starts = np.frombuffer(flat.buffers()[1], np.int32, len(flat))
+    starts = starts + (written[starts] <= ord("-"))  # past a sign, a space or a dollar
+    shaped[starts[written[starts] == ord("0")]] = ord("0")
+    coded = with_bytes(flat, shaped).dictionary_encode(null_encoding="encode")
+    shapes = [tidy(shape or "") for shape in coded.dictionary.to_pylist()]
+    judge = cache(lambda present: _judge([shapes[code] for code in present]))
+    columns = coded.indices.to_numpy().reshape(len(cells), -1)
+    return {p: judge(frozenset(codes.tolist())) for p, codes in zip(cells, columns, strict=True)}
+
+
+def _judge(shapes: list[str]) -> Shown:
+    words, units, proved, unsure = False, set(), set(), set()
+    for number, unit in (split_unit(s) for s in shapes if s.replace("9", "0") not in MISSING):
+        marks = [mark for mark, is_in_it in _IS_NUMBER.items() if is_in_it(number)]
+        words |= not marks
+        units.add(unit)
+        if len(marks) == 1:
+            proved.add(marks[0])
+        elif marks:
+            unsure.update(OTHER.keys() & set(number))
+    codes = not (proved or unsure) and any(re.fullmatch(CODE, shape) for shape in shapes)
+    return Shown(words, units - {""}, proved, unsure, codes)
+
+
+def unit_of(cells: pa.Array, shown: Shown, surely_numbers: bool) -> str:
+    """The one unit that nearly all the cells carry, if any."""
+    if len(shown.units) != 1:
+        return ""
+    (unit,), texts = shown.units, pc.unique(cells.cast("str"))
+    texts = texts.filter(pc.match_substring_regex(texts, r"\d"))
+    is_usual = pc.match_substring(texts, unit).true_count >= 0.8 * len(texts)
     # A handful of values such as 9th and 10th are more likely labels than measures.
-    if len(found) == 1 and (numeric or len(texts) > 5 or not found[0].isalpha()):
-        carry = pc.sum(pc.equal(units, found[0])).as_py()
-        if carry >= 0.8 * len(texts):
-            return parts.field("digits"), found[0]
-    return texts, ""
+    is_measure = surely_numbers or len(texts) > 5 or shown.proved or not unit.isalpha()
+    return unit if is_usual and is_measure else ""
 
 
-def _proved_mark(texts: pa.Array) -> str | None:
-    """The decimal mark that most of the unambiguous numbers use."""
-    texts = texts.filter(pc.invert(matches(texts, EITHER_WAY)))
-    if pc.match_substring_regex(texts, "[.,]").true_count == 0:
-        return None
-    votes = {}
-    for mark, other in OTHER.items():
-        fraction = rf"(\d*|\d{{1,3}}([{other}'’\pZ]\d{{3}})+)[{mark}]\d+([eE][-+]?\d+)?"
-        millions = rf"[1-9]\d{{0,2}}([{other}]\d{{3}}){{2,}}"
-        votes[mark] = matches(texts, f"[-+−]?({fraction}|{millions})").true_count
-    best = max(votes, key=votes.__getitem__)
-    return best if votes[best] else None
+def decimal_marks(
+    source: Source, cells: list[pa.Array], shown: Mapping[int, Shown], recorded: Mapping[int, str]
+) -> tuple[dict[int, str], list[str]]:
+    """The mark of each column of numbers, and a note for each that had to be guessed.
+
+    It is the one that the column proves, or else the ``recorded`` one of the training table, or
+    else the one that the file's other columns prove.
+    """
+    # Between commas a decimal comma had to be quoted, and says nothing of the bare points.
+    shared = {mark for column in shown.values() for mark in column.proved} - {source.separator}
+    differs = any(OTHER[mark] in shown[p].proved for p, mark in recorded.items() if p in shown)
+    marks, notes = {}, []
+    for p, column in shown.items():
+        known = recorded.get(p) or (min(shared) if len(shared) == 1 else "")
+        mark = marks[p] = min(column.proved, default=known or min(column.unsure, default=""))
+        if len(column.proved) > 1:  # The rarer mark is the stray.
+            marks[p] = max(OTHER, key=lambda m: matches(cells[p].cast("str"), NUMBER[m]).true_count)
+        is_plain = mark == "." and (known or source.separator != ";")
+        is_settled = column.unsure == {mark} and (is_plain or p in recorded) and not differs
+        if column.proved or not column.unsure or is_settled:
+            continue
+        example = re.search(EITHER_WAY, " ".join(cells[p].cast("str").drop_null().to_pylist()))
+        name, cell = source.names[p], example[0] if example else ""
+        if differs or (mark == "," and not known and source.separator != ";"):
+            raise ValueError(
+                f"In column {name!r}, {cell!r} may mark decimals or thousands. Give the "
+                f"decimal mark: {option('decimal', ',')} or {option('decimal', '.')}."
+            )
+        notes.append(
+            f"In column {name!r}, read {cell!r} as {'decimals' if mark in cell else 'thousands'}; "
+            f"{option('decimal', OTHER[mark])} reads it otherwise."
+        )
+    return marks, notes

@@ -5,6 +5,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
+from bayesppl.data.files.cells import is_number
+
 
 @dataclass(frozen=True, kw_only=True)
 class ReadOptions:
@@ -20,16 +22,18 @@ class ReadOptions:
     separator: str | None = None
     decimal: Literal[".", ","] | None = None
     encoding: str | None = None
-    sheet: str | None = None  # by default the first that holds anything
+    sheet: str | None = None  # by default the first visible one that holds anything
     skip: int | None = None  # how many lines stand above the table
+    subheaders: int | None = None  # how many rows stand between the names and the cases
+    quotes: bool = True  # if False, a quotation mark is a character like any other
 
     def __post_init__(self) -> None:
         for field in ("ignore", "categorical", "numeric", "missing"):
             given = getattr(self, field)
             values = [given] if isinstance(given, str | int | float) else given
             object.__setattr__(self, field, () if values is None else tuple(map(str, values)))
-        if self.separator in ("tab", r"\t"):  # a real tab is hard to type in a shell
-            object.__setattr__(self, "separator", "\t")
+        typed = {"tab": "\t", r"\t": "\t", "space": " "}  # the real ones are awkward in a shell
+        object.__setattr__(self, "separator", typed.get(self.separator or "", self.separator))
         if self.separator is not None and len(self.separator.encode()) != 1:
             raise ValueError(f"separator must be one ASCII character, not {self.separator!r}.")
         if self.decimal not in (None, ".", ","):
@@ -38,8 +42,8 @@ class ReadOptions:
             raise ValueError(f"spelling must be 'merge' or 'keep', not {self.spelling!r}.")
         if self.header not in (True, False) or type(self.header) is int:  # pandas' header=0
             raise ValueError(f"header must be True or False, not {self.header!r}.")
-        if self.skip is not None and self.skip < 0:
-            raise ValueError(f"skip must be 0 or more, not {self.skip}.")
+        if min(self.skip or 0, self.subheaders or 0) < 0:
+            raise ValueError("skip and subheaders must be 0 or more.")
         try:
             codecs.lookup(self.encoding or "utf-8")
         except LookupError:
@@ -53,6 +57,16 @@ def option(name: str, value: str | int) -> str:
     """An option as both Python and the command line spell it."""
     word = value if str(value).replace("_", "").isalnum() else f'"{value}"'
     return f"{name}={value!r} (--{name} {word})"
+
+
+def cures(name: str, cell: str) -> str:
+    """What to do about a stray cell in a column of numbers."""
+    if is_number(cell):
+        return f"Use one decimal mark throughout, and name it with {option('decimal', ',')} or '.'."
+    return (
+        f"Correct it, or read it as missing with {option('missing', cell[:60])} or, for every "
+        f"such cell, {option('numeric', name)}."
+    )
 
 
 def listed(values: Sequence[object], most: int = 8) -> str:

@@ -1,132 +1,204 @@
-"""Read a file to predict, with the column types of the model and not its own."""
+"""Read rows to predict as the training table was read, with a row out for each row in."""
 
 from collections.abc import Callable, Collection, Hashable, Iterator, Mapping
-from numbers import Real
+from contextlib import suppress
+from itertools import chain
+from typing import Any
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-import pyarrow.compute as pc
 
-from bayesppl.data.files.cells import Notation, categorical, encode
-from bayesppl.data.files.columns import Column, Decision, Values, remedies
+from bayesppl.data.files.cells import MISSING, is_numeric, tidy
 from bayesppl.data.files.formats import FilePath, open_source
-from bayesppl.data.files.options import NO_HEADER, ReadOptions, listed, quoted
-from bayesppl.data.files.rows import blank_rows
-from bayesppl.data.files.source import CHUNK_ROWS, Source, ahead
-from bayesppl.data.files.spelling import loosely
-from bayesppl.data.files.survey import notations_of, used_names
+from bayesppl.data.files.notation import decimal_marks, shown_by, unit_of
+from bayesppl.data.files.options import NO_HEADER, ReadOptions, cures, listed, option
+from bayesppl.data.files.parsing import Parsed, Parser
+from bayesppl.data.files.record import BLANK, LABELS, Column, Reading
+from bayesppl.data.files.source import CHUNK_ROWS, Source, ahead, blank_rows
+from bayesppl.data.matching import LabelIndex
+from bayesppl.display import counted
 
-type Levels = Collection[Hashable]
+type Types = Mapping[Any, Collection[Hashable] | None]
+type Note = Callable[[str], object]
 
 
-def read_queries[Name: Hashable](
-    path: FilePath,
-    columns: Mapping[Name, Levels | None],
+def read_queries(
+    path: FilePath | Mapping[str, str],
+    columns: Types,
     options: ReadOptions | None = None,
     *,
-    note: Callable[[str], object] = lambda sentence: None,
+    reading: object = None,
+    note: Note = lambda sentence: None,
     chunk_rows: int = CHUNK_ROWS,
 ) -> Iterator[pd.DataFrame]:
-    """Yield chunks that hold exactly ``columns``, with a row for each row of the file.
+    """Read a file to predict, in chunks.
 
-    ``columns`` maps each name to its known levels, or to None if it is numeric.
-    ``note`` is called with a sentence for each thing skipped or reinterpreted.
+    Parameters
+    ----------
+    path : str, path or mapping
+        The file, or one row as the text of its cells by column name.
+    columns : mapping
+        Each of the model's columns, with its known levels, or None if it is numeric.
+    options : ReadOptions, optional
+    reading : str, optional
+        The record of how the training table was read.
+    note : callable
+        Is called with a sentence for each thing skipped or reinterpreted.
+    chunk_rows : int
+        The most rows in a chunk.
+
+    Yields
+    ------
+    DataFrame
+        Exactly ``columns``, with a row for each row of the file.
     """
+    layout = record = Reading.from_json(str(reading)) if reading else Reading({})
+    if not record.columns.keys() >= set(map(str, columns)):  # The model's order, then any class.
+        layout = Reading(dict.fromkeys([*map(str, columns), ""], LABELS))
     options = options or ReadOptions()
-    with open_source(path, options, check_header=False) as source:
-        head = source.head()
-        found = _match(source, head, list(columns), options)
-        numeric = [found[name] for name, levels in columns.items() if levels is None]
-        notations = notations_of(source, head, options, numeric, set(numeric))
-        lenient = set(map(source.require, options.numeric))
-        readers = {n: Column(n, source, options, notations[n], "numbers") for n in numeric}
-        labellers = {
-            name: _labeller(levels, source, options)
-            for name, levels in columns.items()
-            if levels is not None
-        }
-
-        def numbers(name: str, cells: pa.Array) -> Values | None:
-            values = readers[name].read(cells, Decision("numbers"))
-            if name not in lenient and (word := next(iter(readers[name].tally.words), None)):
-                raise ValueError(
-                    f"Column {name!r} must hold numbers, but has {quoted(word)}"
-                    f"{source.where(name, word)}. {remedies(name, word)}"
-                )
-            return values
-
-        def convert(chunk: pa.RecordBatch) -> pd.DataFrame:
-            values = {
-                name: labellers[name](chunk[at]) if name in labellers else numbers(at, chunk[at])
-                for name, at in found.items()
-            }
-            return pd.DataFrame(values, pd.RangeIndex(len(chunk)), copy=False)
-
-        for sentence in source.notes + [n.note for n in notations.values() if n.note]:
-            note(sentence)
-        yield from ahead(map(convert, ahead(_up_to_last_row(source, chunk_rows))))
+    with open_source(path, options, layout) as source:
+        names = _locate(source, list(columns), layout, options, least=len(columns))
+        types = {p: columns[name] for p, name in names.items()}
+        parser = _parser(source, types, names, record, options)
+        for parsed in _parts(parser, types, chunk_rows, note):
+            yield parser.frame([parsed], names)
 
 
-def _match[Name](
-    source: Source, head: pa.RecordBatch, names: list[Name], options: ReadOptions
-) -> dict[Name, str]:
-    """The file's column for each of the model's."""
-    found = {name: at for name in names if (at := source.find(name)) is not None}
-    if len(found) == len(names):
-        return found
-    if options.header or not source.separator:
-        absent = [name for name in names if name not in found]
+def read_like(path: FilePath, reading: str, options: ReadOptions) -> pd.DataFrame:
+    """The whole of a later file, with those of the training table's columns that it has."""
+    record, notes = Reading.from_json(reading), list[str]()
+    used = [name for name, column in record.columns.items() if not column.left_out]
+    with open_source(path, options, record) as source:
+        names = _locate(source, used, record, options, least=1)
+        types = {p: () if record.columns[n].kind == "labels" else None for p, n in names.items()}
+        parser = _parser(source, types, names, record, options)
+        table = parser.frame(list(_parts(parser, types, CHUNK_ROWS, notes.append)), names)
+    table.attrs = {"target": record.target, "reading": reading, "notes": notes}
+    return table
+
+
+def _locate(
+    source: Source, wanted: list[Any], layout: Reading, options: ReadOptions, least: int
+) -> dict[int, Any]:
+    """The wanted columns that the file has, by their positions in it."""
+    index = LabelIndex(source.names)
+    positions = index.find(map(str, wanted))
+    # Without a record, only the names column1, column2, ... tell where the columns stood.
+    if not source.header and (layout.target or -1 in positions):
+        place = _by_position(source, layout, set(map(str, wanted)), options)
+        positions = [place.get(str(name), -1) for name in wanted]
+    found: dict[int, Any] = {}
+    for p, name in zip(positions, wanted, strict=True):
+        if p >= 0 and (p not in found or str(name) in index.exact):
+            found[p] = name
+    if len(found) < least:
+        absent = [name for name in wanted if name not in found.values()]
         raise ValueError(
             f"The model needs {listed(absent)}, but the file has {listed(source.names, 30)}. "
             f"If it has no column names, use {NO_HEADER}."
         )
-    ignored = set(map(source.require, options.ignore))
-    if options.target is not None:
-        ignored.add(source.require(options.target))
-    offered = [name for name in source.names if name not in ignored]
-    if len(offered) - len(names) not in (0, 1):
-        offered = [name for name in used_names(source, head, options) if name not in ignored]
-    if len(offered) - len(names) not in (0, 1):  # one more is the class
-        raise ValueError(
-            f"The file has {len(offered)} columns and the model {len(names)}: {listed(names)}. "
-            "Without names they match by position; ignore (--ignore) leaves out column1, say."
-        )
-    return dict(zip(names, offered, strict=False))
+    return found
 
 
-def _labeller(levels: Levels, source: Source, options: ReadOptions) -> Callable[[pa.Array], Values]:
-    """A converter from cells to the levels that they spell; unknown ones stay text."""
-    exact = {str(level): level for level in levels}
-    numeric = {v: v for v in levels if isinstance(v, Real | np.bool_)}
-    close: dict[str, Hashable] = {}
-    for text, level in exact.items():
-        close[loosely(text)] = None if loosely(text) in close else level
-    missing = source.missing(options) - (exact.keys() - set(options.missing))  # NA may be a level
+def _by_position(
+    source: Source, layout: Reading, wanted: set[str], options: ReadOptions
+) -> dict[str, int]:
+    """Where the training table's columns stand, with or without its class and blank margins."""
+    ignored = set(source.positions([*options.ignore, *filter(None, [options.target])]))
+    margins = {name for name, column in layout.columns.items() if column.left_out == BLANK}
+    every, target = range(len(source.names)), {layout.target}
+    for offered in (every, [p for p in every if p not in ignored]):
+        for absent in (set(), target, margins, margins | target):
+            expected = [name for name in layout.columns if name not in absent]
+            position = dict(zip(expected, offered, strict=False))
+            if (
+                len(expected) == len(offered)
+                and not any(position[name] in ignored for name in wanted - target)
+                and all(source.is_margin(position[name]) for name in margins - absent)
+            ):
+                return position
+    raise ValueError(
+        f"The file has {len(every)} columns, and the training table {len(expected)} besides its "
+        f"class: {listed(expected)}. Without names, they must stand in the same places."
+    )
 
-    def label(text: str | None, number: float) -> Hashable:
-        if text is None or text in exact:
-            return None if text is None else exact[text]
-        level = numeric.get(number, close.get(loosely(text)))  # type: ignore[call-overload]
-        return text if level is None else level
 
-    def convert(cells: pa.Array) -> Values:
-        texts, codes = encode(cells, missing, clean=bool(source.separator))
-        numbers = Notation().parse(pc.replace_substring(texts, ",", "."))
-        return categorical(list(map(label, texts.to_pylist(), numbers.tolist())), codes)
+def _parser(
+    source: Source, types: Types, names: dict[int, Any], record: Reading, options: ReadOptions
+) -> Parser:
+    """The model's types, with the record's notation and markers."""
+    recorded = {p: record.columns.get(str(name), LABELS) for p, name in names.items()}
+    cells, missing = source.head.columns, (*record.missing, *options.missing)
+    texts = {p: cells[p] for p in names if types[p] is None and not is_numeric(cells[p])}
+    shown, lenient = shown_by(texts, missing), set(source.positions(options.numeric))
+    before = {p: column.decimal for p, column in recorded.items() if column.decimal}
+    marks, notes = decimal_marks(source, cells, {} if options.decimal else shown, before)
+    columns = {}
+    for p, column in recorded.items():
+        if (levels := types[p]) is not None:
+            kept = (*column.kept, *MISSING.intersection(levels))  # NA may be a level
+            columns[p] = Column("labels", kept=kept, merged=() if levels else column.merged)
+            continue
+        mark, unit = options.decimal or marks.get(p, ""), column.unit
+        if column.kind != "numbers" and p in shown and (unit := unit_of(cells[p], shown[p], True)):
+            notes.append(f"Column {names[p]!r} was read as numbers in {unit}.")
+        columns[p] = Column("numbers", "", mark, unit, column.lenient or p in lenient)
+    source.notes += notes
+    return Parser(source, columns, missing)
 
-    return convert
+
+def _parts(parser: Parser, types: Types, chunk_rows: int, note: Note) -> Iterator[Parsed]:
+    source = parser.source
+    indexes = {p: LabelIndex(list(levels)) for p, levels in types.items() if levels}
+
+    def parse(chunk: pa.RecordBatch) -> Parsed:
+        parsed = parser.parse(chunk.columns)
+        for p, rows in parsed.strays.items():
+            column, name, cell = parser.columns[p], source.names[p], tidy(str(chunk[p][rows[0]]))
+            if not column.lenient:
+                unit = f" in {column.unit}" if column.unit else ""
+                skip = f" If the line holds units, use {option('subheaders', 1)}."
+                raise ValueError(
+                    f"Column {name!r} must hold numbers{unit}, but has {source.locate(p, cell)}. "
+                    f"{cures(name, cell)}{skip if source.separator and not rows[0] else ''}"
+                )
+            source.notes.append(f"In column {name!r}, read cells that hold no number as missing.")
+        for p, index in indexes.items():
+            texts, missing = parsed.labels[p].texts, parser.markers(parser.columns[p]) | {None}
+            texts[:] = [None if text in missing else _level(text, index) for text in texts]
+        return parsed
+
+    told = set()  # The last rows may add notes.
+    for parsed in chain(ahead(map(parse, ahead(_up_to_last_row(source, chunk_rows)))), [None]):
+        for sentence in (sentence for sentence in source.notes[:] if sentence not in told):
+            told.add(sentence)
+            note(sentence)
+        if parsed:
+            yield parsed
+
+
+def _level(cell: Any, index: LabelIndex) -> Hashable:
+    """The level that a cell spells, or else the cell."""
+    (position,) = index.find([cell])
+    if position < 0:
+        with suppress(ValueError):  # A level that is a number may be written in any way.
+            position = index.exact.get(float(str(cell).replace(",", ".")), -1)
+    return index.labels[position] if position >= 0 else cell
 
 
 def _up_to_last_row(source: Source, chunk_rows: int) -> Iterator[pa.RecordBatch]:
     """The chunks without the blank rows below a table. Those inside it keep the rows aligned."""
-    waiting: list[pa.RecordBatch] = []
-    for chunk in source.chunks(chunk_rows):
-        used = np.flatnonzero(~blank_rows(chunk)) if source.separator else [len(chunk) - 1]
+    waiting, all_blank = list[pa.RecordBatch](), True
+    for chunk in [source.head] if source.is_one_chunk(chunk_rows) else source.chunks(chunk_rows):
+        used = np.flatnonzero(~blank_rows(chunk)) if source.by_hand else [len(chunk) - 1]
         end = used[-1] + 1 if len(used) else 0
         if end:
-            yield from waiting
-            yield chunk[:end]
-            waiting = []
+            yield from [*waiting, chunk[:end]]
+            waiting, all_blank = [], False
         if end < len(chunk):
             waiting.append(chunk[end:])
+    if all_blank:
+        yield from waiting
+    elif count := sum(map(len, waiting)):
+        source.notes.append(f"Left out {counted(count, 'blank row')} below the table.")

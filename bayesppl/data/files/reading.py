@@ -1,23 +1,26 @@
 """Read a labelled table, chunk by chunk or whole."""
 
 import warnings
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
+from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
 import pandas as pd
 import pyarrow as pa
-from pandas.api.types import union_categoricals
+import pyarrow.compute as pc
 
-from bayesppl.data.files.columns import Column, Decision, Tally
+from bayesppl.data.files.cells import matches, tidy
 from bayesppl.data.files.formats import FilePath, open_source
-from bayesppl.data.files.identifiers import are_whole
 from bayesppl.data.files.options import ReadOptions
-from bayesppl.data.files.rows import blank_rows, summary_rows
-from bayesppl.data.files.source import CHUNK_ROWS, Source, ahead
-from bayesppl.data.files.survey import choose_columns, find_target, used_names
+from bayesppl.data.files.parsing import Parsed, Parser
+from bayesppl.data.files.queries import read_like
+from bayesppl.data.files.record import Reading
+from bayesppl.data.files.review import Review, Tally, stray_error
+from bayesppl.data.files.source import CHUNK_ROWS, Source, ahead, are_blank, blank_rows
+from bayesppl.data.files.survey import Survey
 from bayesppl.display import counted
+
+TOTAL = r"(?i)\s*((grand |sous-|sub)?tota(l|ls|ux)|sum|somme|mean|average|moyenne)(\PL.*)?"
 
 
 class ReadWarning(UserWarning):
@@ -32,6 +35,47 @@ class Folded[State]:
     notes: list[str]
 
 
+def read_table(path: FilePath, *, like: Any = None, **options: Any) -> pd.DataFrame:
+    """Read a CSV, TSV, Excel, Parquet or ARFF file: numbers as numbers, text as categoricals.
+
+    Parameters
+    ----------
+    path : str or path
+        The file, or "-" for standard input.
+    like : NaiveBayes or DataFrame, optional
+        A table that this function returned, or a model fitted on one. The file is then read as
+        that table's was, with nothing guessed afresh and a row for each of its rows.
+    **options
+        The fields of `ReadOptions`: ``target``, ``header``, ``ignore``, ``categorical``,
+        ``numeric``, ``missing``, ``spelling``, ``separator``, ``decimal``, ``encoding``,
+        ``sheet``, ``skip``, ``subheaders`` and ``quotes``.
+
+    Returns
+    -------
+    DataFrame
+        Its ``attrs`` hold ``"target"``, the class column's name; ``"notes"``, what was left out or
+        decided, which a `ReadWarning` repeats; ``"reading"``, the record that a model keeps; and
+        ``"weights"``, if an ARFF file gives them.
+    """
+    given = ReadOptions(**options)
+    if like is None:
+        with open_source(path, given) as source:
+            scan = _Scan(source, given)
+            folded: Folded[list] = scan.fold(list, lambda parts, part: [*parts, part], CHUNK_ROWS)
+        table = scan.frame(folded.value, is_whole=True)
+        table.attrs["notes"] = folded.notes
+    else:
+        is_table = isinstance(like, pd.DataFrame)
+        if not (
+            reading := like.attrs.get("reading") if is_table else like.posterior.schema.reading
+        ):
+            raise ValueError("like must be a table from read_table, or a model fitted on one.")
+        table = read_like(path, reading, given)
+    if table.attrs["notes"]:
+        warnings.warn("\n".join(table.attrs["notes"]), ReadWarning, stacklevel=2)
+    return table
+
+
 def fold_table[State](
     path: FilePath,
     options: ReadOptions,
@@ -40,107 +84,116 @@ def fold_table[State](
     *,
     chunk_rows: int = CHUNK_ROWS,
 ) -> Folded[State]:
-    """Fold ``step`` over a file's chunks, in bounded memory.
+    """Fold a function over a file's chunks, in bounded memory.
 
-    Each chunk names its class column in ``attrs["target"]``. Types are guessed from the first
-    rows. If the whole file proves the guess wrong, the fold runs once more from a new ``start()``.
+    Parameters
+    ----------
+    path : str or path
+    options : ReadOptions
+    start : callable
+        Makes the first state. If later rows overturn what the first suggested, the fold runs again.
+    step : callable
+        Takes the state and a chunk, whose ``attrs`` are as from `read_table` but for the notes,
+        and returns the next state.
+    chunk_rows : int
+        The most rows in a chunk.
+
+    Returns
+    -------
+    Folded
+        The last state as ``value``, with ``target``, ``rows`` and ``notes``.
     """
-    with open_source(path, options, check_header=True) as source:
-        scan = _Scan(source, options, chunk_rows)
-        decisions = scan.guess()
-        while True:
-            state = start()
-            for frame in ahead(scan.frames(decisions)):
-                state = step(state, frame) if len(frame) else state
-            if not scan.rows:
-                raise ValueError("The file has column names but no rows.")
-            guessed, decisions = decisions, [column.decide(final=True) for column in scan.columns]
-            if decisions == guessed:
-                break
-    notes = scan.notes + [note for decision in decisions for note in decision.notes]
-    if scan.summaries:
-        notes.append(f"Left out {counted(scan.summaries, 'row')} of totals or repeated names.")
-    return Folded(state, scan.target, scan.rows, notes)
-
-
-def read_table(path: FilePath, **options: Any) -> pd.DataFrame:
-    """Read a CSV, TSV, Excel, Parquet or ARFF file: numbers as numbers, text as categoricals.
-
-    The keywords are the fields of `ReadOptions`: ``target``, ``header``, ``ignore``,
-    ``categorical``, ``numeric``, ``missing``, ``spelling``, ``separator``, ``decimal``,
-    ``encoding``, ``sheet`` and ``skip``. ``attrs["target"]`` names the class column.
-    ``attrs["notes"]`` lists what was left out or decided, and a `ReadWarning` repeats it.
-    """
-    folded: Folded[list[pd.DataFrame]] = fold_table(
-        path, ReadOptions(**options), list, lambda frames, frame: [*frames, frame]
-    )
-    frames = folded.value
-    table = pd.DataFrame({name: _join([frame[name] for frame in frames]) for name in frames[0]})
-    table.attrs = {"target": folded.target, "notes": folded.notes}
-    if folded.notes:
-        warnings.warn("\n".join(folded.notes), ReadWarning, stacklevel=2)
-    return table
-
-
-def _join(parts: list[pd.Series]) -> Any:
-    if isinstance(parts[0].dtype, pd.CategoricalDtype):
-        if all(part.cat.categories.equals(parts[0].cat.categories) for part in parts):
-            return pd.concat(parts).array  # declared levels keep their order
-        levels = next(part.cat.categories for part in parts if len(part.cat.categories))
-        typed = [p if len(p.cat.categories) else p.cat.set_categories(levels[:0]) for p in parts]
-        return union_categoricals(typed, sort_categories=True, ignore_order=True)
-    values = pd.concat(parts)
-    whole = values.dtype == np.float64 and are_whole(values.to_numpy())
-    return (values.astype(np.int64) if whole else values).array
+    with open_source(path, options) as source:
+        scan = _Scan(source, options)
+        return scan.fold(start, lambda s, part: step(s, scan.frame([part], False)), chunk_rows)
 
 
 class _Scan:
-    """Passes over one file, each of which tallies every column."""
+    """Passes over one file, until one is made under the reading that the whole file supports."""
 
-    def __init__(self, source: Source, options: ReadOptions, chunk_rows: int) -> None:
-        self.source, self.chunk_rows = source, chunk_rows
-        self.rows = self.summaries = 0
-        head = source.head()
-        self.target = find_target(source, head, options)
-        self.first = (used_names(source, head, replace(options, ignore=())) or [self.target])[0]
-        self.head = self._cases(head)
-        self.columns: list[Column]
-        self.columns, left_out = choose_columns(source, self.head, options, self.target)
-        self.notes = source.notes + left_out
+    def __init__(self, source: Source, options: ReadOptions) -> None:
+        self.source, self.survey, self.summaries = source, Survey(source, options), 0
 
-    def guess(self) -> list[Decision] | None:
-        for column in self.columns:
-            column.read(self.head[column.name], None)
-        try:
-            return [column.decide(final=False) for column in self.columns]
-        except ValueError:  # the rest of the file may yet settle it
-            return None
+    def fold[State](
+        self, start: Callable[[], State], step: Callable[[State, Parsed], State], chunk_rows: int
+    ) -> Folded[State]:
+        sample, is_whole = self._cases(self.source.head), self.source.is_one_chunk(chunk_rows)
+        self._guess(sample, final=is_whole)
+        if is_whole:
+            state = step(start(), self.sample)
+        while not is_whole:
+            used = self.parser.columns
+            state, surprises = self._pass(start(), step, chunk_rows)
+            if surprises:
+                sample = pa.concat_batches([sample, *surprises])
+                self._guess(sample, final=False)
+            elif self._review(final=True).columns == used:
+                break
+        notes = self.source.notes + self.guesses + self.findings
+        if self.summaries:
+            notes.append(f"Left out {counted(self.summaries, 'row')} of totals or repeated names.")
+        return Folded(state, self.source.names[self.survey.target], self.tally.rows, notes)
 
-    def frames(self, decisions: list[Decision] | None) -> Iterator[pd.DataFrame]:
-        """The chunks, empty once a decision fails. The tally goes on to the end."""
-        self.rows = self.summaries = 0
-        for column in self.columns:
-            column.tally = Tally()
-        for chunk in map(self._cases, ahead(self.source.chunks(self.chunk_rows))):
-            self.rows += len(chunk)
-            values = {}
-            for index, column in enumerate(self.columns):
-                decision = decisions[index] if decisions else None
-                cells = column.read(chunk[column.name], decision)
-                if cells is None:
-                    decisions = None
-                elif decision and decision.kind != "blank":
-                    values[column.name] = cells
-            frame = pd.DataFrame(values if decisions else {}, copy=False)
-            frame.attrs["target"] = self.target
-            yield frame
+    def _guess(self, sample: pa.RecordBatch, final: bool) -> None:
+        if not len(sample):
+            raise ValueError("The file has column names but no rows.")
+        cells = sample.columns
+        self.parser, self.guesses = self.survey.guess(cells)
+        self.sample, self.tally = self.parser.parse(cells), Tally(self.source.names)
+        for p, rows in self.sample.strays.items():
+            if not self.parser.columns[p].lenient:
+                raise stray_error(self.source, p, tidy(cells[p][rows[0]].as_py()))
+        self.tally.add(self.sample)
+        self._review(final)
+
+    def _review(self, final: bool) -> Parser:
+        review = Review(self.survey, self.parser, self.tally, final)
+        self.parser, self.findings = review.parser(self.sample), review.notes
+        return self.parser
+
+    def _pass[State](
+        self, state: State, step: Callable[[State, Parsed], State], chunk_rows: int
+    ) -> tuple[State, list[pa.RecordBatch]]:
+        """One pass, and some of the rows in which a column of numbers held something else."""
+        self.summaries, self.tally, surprises = 0, Tally(self.source.names), {}
+        chunks = filter(len, map(self._cases, ahead(self.source.chunks(chunk_rows))))
+        for chunk, parsed in ahead((chunk, self.parser.parse(chunk.columns)) for chunk in chunks):
+            self.tally.add(parsed)
+            for p, rows in parsed.strays.items():
+                if p not in surprises and not self.parser.columns[p].lenient:
+                    surprises[p] = chunk.take(rows[:200])
+            state = state if surprises else step(state, parsed)
+        return state, list(surprises.values())
 
     def _cases(self, chunk: pa.RecordBatch) -> pa.RecordBatch:
-        if not self.source.separator:
+        """Without blank rows, totals that have no class, and the headers inside joined files."""
+        if not self.source.by_hand:
             return chunk
-        others = blank_rows(chunk)
-        if self.first != self.target:
-            summaries = summary_rows(chunk, self.first, self.target)
-            self.summaries += int(summaries.sum())
-            others |= summaries
+        others, first, target = blank_rows(chunk), self.survey.first, self.survey.target
+        if first != target:
+            starts, classes = (chunk.column(p).cast("str") for p in (first, target))
+            name = "" if first in self.source.unnamed else self.source.names[first]
+            is_name = pc.equal(starts.fill_null(""), name)
+            found = pc.and_(is_name, pc.equal(classes, self.source.names[target]))
+            if (classless := are_blank(classes)).any():
+                found = pc.or_kleene(found, pc.and_(matches(starts, TOTAL), classless))
+            self.summaries += found.true_count
+            others |= found.fill_null(False).to_numpy(zero_copy_only=False)
         return chunk.filter(~others) if others.any() else chunk
+
+    def frame(self, parts: list[Parsed], is_whole: bool) -> pd.DataFrame:
+        """The chunks as one frame. Until the table is whole, only the class may be integers."""
+        source, tally, columns, p = self.source, self.tally, self.parser.columns, self.survey.target
+        names = {p: source.names[p] for p, column in columns.items() if not column.left_out}
+        integers = tally.whole & (tally.numbers == tally.rows) & is_whole
+        frame = self.parser.frame(parts, names, integers)
+        if columns[p].kind == "numbers" and tally.whole[p]:
+            classes = frame[names[p]]
+            frame[names[p]] = classes.astype("Int64" if classes.hasnans else "int64")
+        by_name = dict(zip(source.names, columns.values(), strict=True))
+        layout = source.header, source.subheaders, source.encoding
+        reading = Reading(by_name, names[p], self.parser.missing, *layout)
+        frame.attrs = {"target": names[p], "reading": reading.to_json()}
+        if source.weights:
+            frame.attrs["weights"] = source.weights[tally.rows - len(frame) : tally.rows]
+        return frame

@@ -1,39 +1,49 @@
 """What every file format offers: names, and the cells in chunks."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
+from functools import cached_property
 
+import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
-from bayesppl.data.files.cells import MISSING
-from bayesppl.data.files.options import ReadOptions, listed
-from bayesppl.data.files.spelling import loosely
+from bayesppl.arrays import Flags
+from bayesppl.data.files.cells import as_text, tidy
+from bayesppl.data.files.options import listed, quoted
+from bayesppl.data.matching import LabelIndex
 
 CHUNK_ROWS = 131_072
-HEAD_ROWS = 50_000  # identifiers, dates and notations are judged on these, whatever the chunks
+HEAD_ROWS = 50_000  # the first guess is made from these, whatever the chunks
 MAX_CELLS = 3_000_000  # in a chunk or the head, so that wide files also take bounded memory
 
 
 @dataclass
 class Source:
     names: list[str]
-    batches: Callable[[], Iterable[pa.RecordBatch]]  # each call starts from the top
-    separator: str = ""  # empty where the format declares its types
-    unnamed: set[str] = field(default_factory=set)
+    batches: Callable[[], Iterable[pa.RecordBatch]] = list  # each call starts from the top
+    by_hand: bool = False  # text or a sheet, in which no column declares its type
+    separator: str = ""
+    encoding: str | None = None
+    header: bool = True
+    subheaders: list[list[str]] = field(default_factory=list)
+    unnamed: set[int] = field(default_factory=set)
+    left_out: dict[int, str] = field(default_factory=dict)  # what the format says is not data
+    weights: list[float] | None = None
     notes: list[str] = field(default_factory=list)
-    # Lines are looked up for messages only, which keeps their count out of the fast path.
-    where: Callable[[str, str], str] = lambda name, cell: ""
+    # Rows with their line numbers. Only messages need them, which keeps them off the fast path.
+    numbered: Callable[[], Iterable[tuple[int, Sequence[object]]]] = list
 
-    def missing(self, options: ReadOptions) -> frozenset[str]:
-        return frozenset(options.missing) | (MISSING if self.separator else frozenset())
+    def _bounded(self, rows: int) -> int:
+        return min(rows, max(1_000, MAX_CELLS // len(self.names)))
 
     def chunks(self, rows: int) -> Iterator[pa.RecordBatch]:
-        rows = min(rows, max(1_000, MAX_CELLS // len(self.names)))
+        rows = self._bounded(rows)
         held: list[pa.RecordBatch] = []
         count = 0
         for batch in self.batches():
-            held.append(batch.rename_columns(self.names))
+            held.append(batch)
             count += len(batch)
             while count >= rows:
                 count -= rows
@@ -41,25 +51,59 @@ class Source:
                 yield pa.concat_batches([*held, last[: len(last) - count]])
                 held = [last[len(last) - count :]]
         if count:
-            yield pa.concat_batches(held)
+            yield pa.concat_batches(held) if len(held) > 1 else held[0]
 
+    @cached_property
     def head(self) -> pa.RecordBatch:
         for chunk in self.chunks(HEAD_ROWS):
             return chunk
         raise ValueError("The file has column names but no rows.")
 
-    def find(self, name: object) -> str | None:
-        """The column of this name, or else the only one equal up to case, accents and spaces."""
-        if str(name) in self.names:
-            return str(name)
-        wanted = loosely(str(name).replace("_", " "))
-        close = [other for other in self.names if loosely(other.replace("_", " ")) == wanted]
-        return close[0] if len(close) == 1 else None
+    def is_one_chunk(self, rows: int) -> bool:
+        """Whether the head is the whole file, and no longer than a chunk."""
+        return len(self.head) < self._bounded(min(rows, HEAD_ROWS))
 
-    def require(self, name: object) -> str:
-        if (found := self.find(name)) is None:
-            raise ValueError(f"There is no column {name!r}. The file has {listed(self.names, 30)}.")
+    def positions(self, names: Sequence[object]) -> list[int]:
+        found = LabelIndex(self.names).find(map(str, names)) if names else []
+        if -1 in found:
+            absent = names[found.index(-1)]
+            raise ValueError(
+                f"There is no column {absent!r}. The file has {listed(self.names, 30)}."
+            )
         return found
+
+    def locate(self, position: int, cell: str) -> str:
+        """A cell as a message names it, with the first line on which it stands."""
+        lines = (
+            n
+            for n, row in self.numbered()
+            if position < len(row) and tidy(as_text(row[position])) == cell
+        )
+        return quoted(cell) + next((f" on line {line}" for line in lines), "")
+
+    def is_margin(self, position: int) -> bool:
+        return position in self.unnamed and bool(are_blank(self.head.column(position)).all())
+
+
+def end_to_end(columns: list[pa.Array]) -> pa.Array:
+    """The cells of these columns as one new array of text."""
+    return pa.concat_arrays(
+        [c if isinstance(c, pa.StringArray) else c.cast("str") for c in columns]
+    )
+
+
+def are_blank(cells: pa.Array) -> Flags:
+    blank = pc.utf8_is_space(cells).fill_null(True) if cells.type == "string" else cells.is_null()
+    return blank.to_numpy(zero_copy_only=False)
+
+
+def blank_rows(chunk: pa.RecordBatch) -> Flags:
+    blank = np.ones(len(chunk), bool)
+    for position in range(chunk.num_columns):
+        blank &= are_blank(chunk.column(position))
+        if not blank.any():
+            break
+    return blank
 
 
 def ahead[T](items: Iterable[T]) -> Iterator[T]:

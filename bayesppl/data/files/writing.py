@@ -1,27 +1,36 @@
 """Write a stream of DataFrames as CSV or Parquet."""
 
 import sys
-from collections import deque
 from collections.abc import Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
-from itertools import chain
+from concurrent.futures import ThreadPoolExecutor
+from itertools import chain, repeat
 from pathlib import Path
 
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
+from pyarrow.csv import WriteOptions, write_csv
 
 from bayesppl.data.files.atomic import atomic_write
-from bayesppl.data.files.cells import FORMULA, NUMBER, matches
+from bayesppl.data.files.cells import FORMULA, NUMBER, is_numeric, matches
 from bayesppl.data.files.formats import PARQUET, WORKBOOKS, FilePath
 
 THREADS = 2  # printing numbers is the slow part of writing CSV
 
 
 def write_table(chunks: Iterable[pd.DataFrame], path: FilePath | None = None) -> int:
-    """Write the chunks to ``path``, or as CSV to standard output. Return the number of rows.
+    """Write a table that comes in chunks. A file appears only once it is whole.
 
-    The suffix chooses Parquet, TSV or CSV. A file appears only once it is whole.
+    Parameters
+    ----------
+    chunks : iterable of DataFrame
+    path : str or path, optional
+        Its suffix chooses Parquet, TSV or CSV. By default, CSV goes to standard output.
+
+    Returns
+    -------
+    int
+        The number of rows.
     """
     rows = 0
 
@@ -53,6 +62,10 @@ def write_table(chunks: Iterable[pd.DataFrame], path: FilePath | None = None) ->
 
 
 def _to_arrow(values: pd.Series) -> pa.Array:
+    if isinstance(values.dtype, pd.CategoricalDtype):
+        levels = values.cat.categories
+        if levels.dtype == object or isinstance(levels, pd.IntervalIndex | pd.PeriodIndex):
+            values = values.map(str, na_action="ignore")  # Arrow would take them apart, or refuse
     array = pa.array(values)
     return array.combine_chunks() if isinstance(array, pa.ChunkedArray) else array
 
@@ -78,39 +91,44 @@ def _roomy(kind: pa.DataType) -> pa.DataType:
     return pa.string() if kind in (pa.null(), pa.large_string()) else kind
 
 
-def _as_csv(tables: Iterator[pa.Table], separator: str) -> Iterator[bytes | pa.Buffer]:
-    pending: deque[Future[pa.Buffer]] = deque()
+def _as_csv(tables: Iterator[pa.Table], separator: str) -> Iterator[pa.Buffer]:
     with ThreadPoolExecutor(THREADS) as pool:
+        pending: Iterable[pa.Buffer] = ()
         for index, table in enumerate(tables):
-            if index == 0:
-                names = _cells(pa.array(table.column_names, pa.string()))
-                yield (separator.join(names.to_pylist()) + "\n").encode()
-            for batch in table.to_batches(65_536):
-                pending.append(pool.submit(_lines, batch, separator))
-                if len(pending) > THREADS:
-                    yield pending.popleft().result()
-        yield from (future.result() for future in pending)
+            parts = [table.slice(at, 32_768) for at in range(0, len(table) or 1, 32_768)]
+            headers = [index == 0] + [False] * len(parts)
+            coming = pool.map(_lines, parts, repeat(separator), headers)
+            yield from pending
+            pending = coming
+        yield from pending
 
 
-def _lines(batch: pa.RecordBatch, separator: str) -> pa.Buffer:
-    # Arrow's own writer quotes either all text or none.
-    blank = '""' if batch.num_columns == 1 else ""  # an empty line would not count as a row
-    cells = [_cells(column).fill_null(blank) for column in batch.columns]
-    cells[-1] = pc.binary_join_element_wise(cells[-1], "\n", "")
-    lines = pc.binary_join_element_wise(*cells, separator)
-    return pc.binary_join(pa.ListArray.from_arrays([0, len(lines)], lines), "")[0].as_buffer()
+def _lines(table: pa.Table, separator: str, header: bool) -> pa.Buffer:
+    names, header_quoting = _as_text(pa.array(table.column_names, pa.string()))
+    columns, quoting = zip(
+        *(_as_text(cells.combine_chunks()) for cells in table.columns), strict=True
+    )
+    style = WriteOptions(
+        include_header=header,
+        delimiter=separator,
+        null_string="NA" if len(columns) == 1 else "",  # an empty line would not count as a row
+        quoting_header=header_quoting,
+        quoting_style="needed" if "needed" in quoting else "none",
+    )
+    sink = pa.BufferOutputStream()
+    write_csv(pa.table(list(columns), names.to_pylist()), sink, style)
+    return sink.getvalue()
 
 
-def _cells(values: pa.Array) -> pa.Array:
-    if pa.types.is_integer(values.type) or pa.types.is_floating(values.type):
-        return values.cast(pa.string())
+def _as_text(values: pa.Array) -> tuple[pa.Array, str]:
+    """The cells with formulas made harmless, and whether Arrow has to quote them."""
+    if is_numeric(values):
+        return values, "none"
     coded = values.dictionary_encode()
-    if pa.types.is_boolean(coded.dictionary.type):
-        return pc.if_else(coded.dictionary, "True", "False").take(coded.indices)
     texts = coded.dictionary.cast(pa.string())
-    formula = pc.and_not(pc.match_substring_regex(texts, "^" + FORMULA), matches(texts, NUMBER))
+    texts = pc.utf8_capitalize(texts) if pa.types.is_boolean(coded.dictionary.type) else texts
+    formula = pc.and_not(pc.match_substring_regex(texts, "^" + FORMULA), matches(texts, NUMBER[""]))
     texts = pc.if_else(formula, pc.binary_join_element_wise("'", texts, ""), texts)
-    # Quote every likely separator: a French spreadsheet would start a new cell at a semicolon.
-    special = pc.match_substring_regex(texts, '[",;|\t\r\n]')
-    quoted = pc.binary_join_element_wise('"', pc.replace_substring(texts, '"', '""'), '"', "")
-    return pc.if_else(special, quoted, texts).take(coded.indices)
+    # Any likely separator counts: a French spreadsheet would start a new cell at a semicolon.
+    is_special = pc.match_substring_regex(texts, '[",;|\t\r\n]').true_count
+    return texts.take(coded.indices), "needed" if is_special else "none"

@@ -1,0 +1,178 @@
+"""Review a guess against what the columns held: stray words, spellings, identifiers and dates."""
+
+from collections import Counter, defaultdict
+from dataclasses import dataclass, field, replace
+from functools import partial
+
+import numpy as np
+
+from bayesppl.arrays import Floats
+from bayesppl.data.files.cells import is_number
+from bayesppl.data.files.identifiers import DATE, FEW, number_the_rows, why_not_labels
+from bayesppl.data.files.notation import split_unit
+from bayesppl.data.files.options import cures, listed, option, quoted
+from bayesppl.data.files.parsing import Parsed, Parser
+from bayesppl.data.files.record import BLANK, IGNORED, LABELS, Column
+from bayesppl.data.files.source import Source
+from bayesppl.data.files.spelling import clashes_among, settle_spellings
+from bayesppl.data.files.survey import Survey
+from bayesppl.display import counted
+
+MAX_LABELS = 500_000
+
+
+class Tally:
+    """What the columns have held so far. It is the same however the file is cut or sorted."""
+
+    def __init__(self, names: list[str]) -> None:
+        self.names, self.rows = names, 0
+        self.numbers, self.strays = np.zeros((2, len(names)), int)
+        self.lowest, self.highest = np.full((2, len(names)), np.nan)  # of whole numbers only
+        self.whole = np.ones(len(names), bool)
+        self.texts: dict[int, dict[str, int]] = defaultdict(dict)
+
+    def add(self, parsed: Parsed) -> None:
+        at, values = np.array(parsed.numeric, int), parsed.numbers
+        self.rows += values.shape[1]
+        self.numbers[at] += values.shape[1] - np.isnan(values).sum(axis=1)
+        for p, rows in parsed.strays.items():
+            self.strays[p] += len(rows)
+        at, values = at[self.whole[at]], values[self.whole[at]]
+        self.lowest[at] = np.fmin(self.lowest[at], np.fmin.reduce(values, axis=1))
+        self.highest[at] = np.fmax(self.highest[at], np.fmax.reduce(values, axis=1))
+        self.whole[at] = ~((values > np.floor(values)) | (np.abs(values) >= 2**63)).any(axis=1)
+        for p, (texts, codes, _) in parsed.labels.items():
+            counts = self.texts[p]
+            for text, count in zip(
+                texts, np.bincount(codes, None, len(texts)).tolist(), strict=True
+            ):
+                if text is not None:
+                    counts[text] = counts.get(text, 0) + count
+            if len(counts) > MAX_LABELS:
+                raise ValueError(
+                    f"Column {self.names[p]!r} has more than {MAX_LABELS:,} different labels. "
+                    f"Leave it out with {option('ignore', self.names[p])}."
+                )
+
+
+def stray_error(source: Source, position: int, cell: str) -> ValueError:
+    name = source.names[position]
+    return ValueError(
+        f"Column {name!r} holds numbers and other cells, first {source.locate(position, cell)}. "
+        f"{cures(name, cell)} To read the column as labels, use {option('categorical', name)}; "
+        f"to leave it out, {option('ignore', name)}."
+    )
+
+
+@dataclass
+class Review:
+    survey: Survey
+    guess: Parser
+    tally: Tally
+    final: bool  # if not, more rows are to come, and they may settle what is now in doubt
+    notes: list[str] = field(default_factory=list)
+
+    def parser(self, sample: Parsed) -> Parser:
+        """The reading that the tally supports."""
+        survey, tally, columns = self.survey, self.tally, dict(self.guess.columns)
+        names, target = tally.names, survey.target
+        if self.final and not tally.numbers[target] and len(tally.texts.get(target, ())) < 2:
+            state = "has one value" if tally.texts.get(target) else "is empty"
+            problem = (
+                f"The class column {names[target]!r} {state}; target (--target) names another."
+            )
+            if not tally.texts.get(target):
+                raise ValueError(problem)
+            self.notes.append(problem)
+        for p, values in zip(sample.numeric, sample.numbers, strict=True):
+            if tally.whole[p] or tally.strays[p] or columns[p].left_out:
+                columns[p] = self._numbers(p, values)
+        # Few texts raise any doubt, and a wide table has thousands of columns that hold none.
+        texts = {text for text in set().union(*tally.texts.values()) if isinstance(text, str)}
+        doubtful = {text for text in texts if not text[:1].isalpha() or DATE.fullmatch(text)}
+        doubtful.update(*clashes_among(texts), self.guess.markers(LABELS))
+        for p, counts in tally.texts.items():
+            is_varied = 2 * len(counts) >= sum(counts.values())
+            if is_varied or columns[p] != LABELS or not doubtful.isdisjoint(counts):
+                columns[p] = self._labels(p, counts, sample.labels[p].declared)
+        for p, column in columns.items():
+            if column.left_out not in ("", IGNORED, BLANK):
+                keep = option("numeric" if column.kind == "numbers" else "categorical", names[p])
+                why = column.left_out
+                self.notes.append(f"Left out column {names[p]!r}, which {why}; {keep} keeps it.")
+        return replace(self.guess, columns=columns)
+
+    def _numbers(self, p: int, sample: Floats) -> Column:
+        tally, name, reason = self.tally, self.tally.names[p], ""
+        count, lowest, span = (
+            tally.numbers[p],
+            tally.lowest[p],
+            tally.highest[p] - tally.lowest[p] + 1,
+        )
+        if tally.strays[p]:
+            others = counted(tally.strays[p], "other cell")
+            found = f"Column {name!r} holds {counted(count, 'number')} and {others}"
+            if self.final and not count:
+                raise ValueError(f"{found}, so it cannot be numeric.")
+            self.notes.append(f"{found}: read as missing.")
+        elif p in self.survey.wanted or not tally.whole[p]:
+            pass
+        elif not count and p in self.survey.source.unnamed:
+            reason = BLANK
+        elif number_the_rows(name, sample, lowest in (0, 1) and abs(span - count) <= count / 20):
+            reason = "numbers the rows"
+        elif span >= count >= FEW and (span == count or (np.diff(sample) > 0).all()):
+            ignore = option("ignore", name)
+            self.notes.append(
+                f"Kept column {name!r}, which may number the rows. If so, use {ignore}."
+            )
+        return self.guess.columns[p]._replace(left_out=reason)
+
+    def _labels(self, p: int, cells: dict[str, int], declared: bool) -> Column:
+        survey, name, markers = self.survey, self.tally.names[p], self.guess.markers(LABELS)
+        counts = {t: count for t, count in cells.items() if isinstance(t, str) and t not in markers}
+        is_named = p in survey.categorical
+        notes = self._mixture(p, counts) if survey.source.by_hand and not is_named else []
+        if not declared and p not in survey.wanted and (reason := why_not_labels(counts)):
+            return Column("labels", reason)
+        # NA may be North America, though not among codes such as 1, 2, 3.
+        words = sorted(t for t in markers.intersection(cells) if t[:1].isalpha())
+        words = [word for word in words if word not in self.guess.missing]
+        kept = words if is_named and not all(map(is_number, counts)) else []
+        if kept:
+            cure = option("missing", kept[0])
+            notes.append(
+                f"In column {name!r}, kept {listed(kept)} as text; {cure} makes it missing."
+            )
+        elif words:
+            rows = counted(sum(cells[word] for word in words), "row")
+            cure = "" if is_named else f"; {option('categorical', name)} keeps it as text"
+            notes.append(f"In column {name!r}, read {listed(words)} as missing in {rows}{cure}.")
+        locate = partial(survey.source.locate, p) if self.final else None
+        merged, spelled = settle_spellings(name, counts, survey.options.spelling, declared, locate)
+        self.notes += notes + spelled
+        return Column("labels", kept=tuple(kept), merged=tuple(merged.items()))
+
+    def _mixture(self, p: int, counts: dict[str, int]) -> list[str]:
+        """Refuse a measure with stray words. Labels such as 2, 4 and more pass with a note."""
+        parts = {text: split_unit(text) for text in counts if not text[0].isalpha()}
+        units = {text: unit for text, (number, unit) in parts.items() if is_number(number)}
+        usual = max(
+            sorted(by_unit := Counter(units.values())), key=by_unit.__getitem__, default=None
+        )
+        words = [text for text in counts if units.get(text, "no unit") != usual]
+        distinct, in_words = len(counts) - len(words), sum(counts[word] for word in words)
+        in_numbers = sum(counts.values()) - in_words
+        if distinct > FEW:
+            are_stray = in_numbers >= len(words)
+        else:
+            is_measure = in_numbers > 9 * in_words or in_numbers < 3 * distinct
+            are_stray = self.final and in_numbers > in_words and is_measure
+        if words and are_stray:
+            raise stray_error(self.survey.source, p, words[0])
+        if usual != "" and len(units) <= FEW / 2:  # no numbers, or labels such as 1st and 2nd
+            return []
+        name = self.tally.names[p]
+        held = f"mixes numbers with {quoted(words[0])}" if words else "holds codes"
+        cure = option("numeric", name)
+        return [f"Column {name!r} {held}, and was read as labels; {cure} reads its numbers."]

@@ -1,0 +1,84 @@
+"""Excel and OpenDocument sheets. A sheet is laid out by hand, but its cells have types."""
+
+import io
+import re
+import zipfile
+from contextlib import suppress
+from typing import Any
+
+import pyarrow as pa
+import python_calamine as calamine
+
+from bayesppl.data.files.cells import as_text
+from bayesppl.data.files.layout import TOP_ROWS, lay_out
+from bayesppl.data.files.notation import EITHER_WAY
+from bayesppl.data.files.options import ReadOptions, listed, option
+from bayesppl.data.files.record import Reading
+from bayesppl.data.files.source import Source
+from bayesppl.display import counted
+
+# A cell with a formula and no value. Those of type "str" were calculated, and gave empty text.
+UNCALCULATED = rb'<c r="(\w+)"(?![^>]*t="str")[^>]*><f[^<]*(?:</f>)?(?:<v ?/>|<v></v>)?</c>'
+
+
+def open_workbook(data: bytes, options: ReadOptions, like: Reading | None) -> Source:
+    rows: list[list[Any]] = []
+    try:
+        book = calamine.CalamineWorkbook.from_filelike(io.BytesIO(data))
+        if options.sheet is not None and options.sheet not in book.sheet_names:
+            raise ValueError(
+                f"There is no sheet {options.sheet!r}. The file has {listed(book.sheet_names)}."
+            )
+        shown = calamine.SheetVisibleEnum.Visible
+        visible = [sheet.name for sheet in book.sheets_metadata if sheet.visible == shown]
+        for name in visible if options.sheet is None else [options.sheet]:
+            sheet = book.get_sheet_by_name(name)
+            if rows := sheet.to_python(skip_empty_area=False):
+                break
+        else:
+            raise ValueError("The file is empty.")
+    except calamine.CalamineError as error:
+        raise ValueError(f"The file is not a workbook, or is damaged: {error}") from None
+    merged = []
+    with suppress(calamine.MergedCellsNotSupported):
+        merged = sheet.merged_cell_ranges
+    for (first, column), (last, _) in merged:
+        for row in rows[first + 1 : last + 1]:
+            row[column : column + 1] = rows[first][column : column + 1]
+
+    skip = options.skip or 0
+    top = enumerate(rows[skip : skip + TOP_ROWS + (options.subheaders or 0)], skip + 1)
+    filled = {line: list(map(as_text, row)) for line, row in top if row.count("") < len(row)}
+    source, first_line = lay_out(filled, options, like)
+    body = rows[first_line - 1 :]
+    arrays = [_as_array(cells, options.decimal) for cells in zip(*body, strict=True)]
+    source.batches = lambda: [pa.record_batch(arrays, source.names)]
+    source.numbered = lambda: enumerate(body, first_line)
+
+    if options.sheet is None and (others := [other for other in book.sheet_names if other != name]):
+        source.notes.append(f"Read sheet {name!r}; {option('sheet', others[0])} reads another.")
+    if inside := [first + 1 for (first, _), (last, _) in merged if last + 1 >= first_line]:
+        source.notes.append(
+            f"Cells are merged, first on line {min(inside)}. A merged value was read in each of "
+            "its rows, and in its first column only."
+        )
+    # Programs that write formulas without calculating them number their sheets in order.
+    with suppress(zipfile.BadZipFile, KeyError), zipfile.ZipFile(io.BytesIO(data)) as archive:
+        xml = archive.read(f"xl/worksheets/sheet{book.sheet_names.index(name) + 1}.xml")
+        if b"<f" in xml and (cells := re.findall(UNCALCULATED, xml)):
+            source.notes.append(
+                f"Read {counted(len(cells), 'formula')} with no stored value as missing, first "
+                f"{cells[0].decode()}. To calculate them, save the file from a spreadsheet."
+            )
+    return source
+
+
+def _as_array(cells: tuple[Any, ...], decimal: str | None) -> pa.Array:
+    """Numbers as they are stored, unless text stands among them."""
+    if all(type(cell) in (int, float) or cell == "" for cell in cells):
+        return pa.array([None if cell == "" else cell for cell in cells], pa.float64())
+    texts = list(map(as_text, cells))
+    for row in (row for row, cell in enumerate(cells) if isinstance(cell, float)):
+        texts[row] += "0" if re.fullmatch(EITHER_WAY, texts[row]) else ""  # 3.1250 is not 3125
+        texts[row] = texts[row].replace(".", decimal or ".")
+    return pa.array([text or None for text in texts], pa.string())

@@ -1,0 +1,44 @@
+"""Time `read_table` beside `pandas.read_csv`, on wide files and long ones.
+
+python -m benchmarks.reading
+"""
+
+import tempfile
+import warnings
+from functools import partial
+from pathlib import Path
+
+import pandas as pd
+
+import bayesppl as bp
+from benchmarks.timing import coded_table, numeric_table, ratio_table
+
+
+def tables(rows, columns):
+    """Each kind of table, with the options that pandas needs to write and read it."""
+    numbers, y = numeric_table(rows, columns, 3)
+    numbers = pd.DataFrame(numbers.round(4)).add_prefix("x")
+    codes = pd.DataFrame(coded_table(rows, columns, 3)[0]).add_prefix("x")
+    classes = pd.DataFrame({"class": y}).map("class {}".format)
+    yield "numbers", numbers.join(classes), {}
+    yield "whole numbers", codes.join(classes), {}
+    yield "labels", codes.map("level {}".format).join(classes), {}
+    gappy = numbers.mask(codes == 0).join(classes)
+    yield "decimal commas, gaps", gappy, {"sep": ";", "decimal": ","}
+
+
+@ratio_table
+def reading():
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, "table.csv")
+        for rows, columns in ((150, 5), (100, 5_000), (500_000, 10)):
+            for kind, table, dialect in tables(rows, columns):
+                table.to_csv(path, index=False, **dialect)
+                ours, peer = partial(bp.read_table, path), partial(pd.read_csv, path, **dialect)
+                yield "read_table", f"{rows:,} × {columns:,} {kind}", ours, "read_csv", peer
+
+
+if __name__ == "__main__":
+    warnings.simplefilter("ignore")
+    for cells in reading(""):
+        print(f"| {' | '.join(cells)} |", flush=True)
