@@ -1,8 +1,9 @@
 """Pairing the partitions of a Dask X with those of y and the weights, row for row.
 
 Dask does not fix the order in which a shuffle leaves its rows, and it optimises each collection
-by itself, which would give X and y a shuffle each. So partitions are taken from the graphs as they
-were written, where a shared step runs once, and whatever was reordered apart is refused.
+by itself, which would give X and y a shuffle each. So columns of one frame leave it together.
+Others are taken from the graphs as they were written, where a shared step runs once, and whatever
+was reordered apart is refused.
 """
 
 import re
@@ -27,13 +28,42 @@ def is_lazy(X: Any) -> bool:
 
 def paired_partitions(X: Any, y: Any, sample_weight: Any) -> tuple[list[Any], ...]:
     """The delayed partitions of X, y and the weights, in three lists of one length."""
-    parts = _delayed(X)
     if y is None:
         raise ValueError("NaiveBayes requires y to be passed, but the target y is None.")
-    labels = _paired_with(X, parts, y, "y")
-    if sample_weight is None or np.isscalar(sample_weight):
-        return parts, labels, [sample_weight] * len(parts)
-    return parts, labels, _paired_with(X, parts, sample_weight, "sample_weight")
+    is_uniform = sample_weight is None or np.isscalar(sample_weight)
+    columns = {"y": y} if is_uniform else {"y": y, "sample_weight": sample_weight}
+    if _are_columns_of_one_frame(X, list(columns.values())):
+        parts, *others = _taken_together(X, list(columns.values()))
+    else:
+        parts = _delayed(X)
+        others = [_paired_with(X, parts, column, name) for name, column in columns.items()]
+    return parts, others[0], [sample_weight] * len(parts) if is_uniform else others[1]
+
+
+def _selected_from(frame: Any) -> Any:
+    """The step from which a frame or a series only selects columns."""
+    step = frame.expr
+    while type(step).__name__ in ("Projection", "Drop") and step.frame.ndim == 2:
+        step = step.frame
+    return step
+
+
+def _are_columns_of_one_frame(X: Any, columns: list[Any]) -> bool:
+    if not all(map(_is_frame, [X, *columns])) or X.ndim != 2 or any(c.ndim != 1 for c in columns):
+        return False
+    is_shared = len({_selected_from(frame)._name for frame in [X, *columns]}) == 1
+    return is_shared and X.columns.is_unique
+
+
+def _taken_together(X: Any, columns: list[Any]) -> list[list[Any]]:
+    """One collection can be optimised safely, which leaves its other columns unread."""
+    from dask.dataframe.dask_expr import new_collection
+
+    features, names = list(X.columns), [column.name for column in columns]
+    whole = new_collection(_selected_from(X))[list(dict.fromkeys(features + names))]
+    # Dask's optimiser fails on a selection from what `categorize` returns.
+    pieces = whole.to_delayed(optimize_graph=not _steps(whole, "Categorize"))
+    return [[piece[selection] for piece in pieces] for selection in [features, *names]]
 
 
 def _paired_with(X: Any, parts: list[Any], column: Any, name: str) -> list[Any]:

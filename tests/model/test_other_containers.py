@@ -14,6 +14,7 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 from distributed import Client, LocalCluster
 from numpy.testing import assert_allclose
@@ -88,6 +89,7 @@ OPERATIONS = {
     "shuffle": lambda d: d.shuffle("key", ignore_index=True),
     "sort_values": lambda d: d.sort_values("key").reset_index(drop=True),
     "merge": lambda d: d.merge(d[["key"]].drop_duplicates(split_out=3), on="key", broadcast=False),
+    "categorize": lambda d: d.set_index("key").categorize(["colour"]),
     "filter": lambda d: d.set_index("key").query("weight > 1").repartition(npartitions=3),
 }
 
@@ -114,7 +116,9 @@ def assert_same_fit(arguments, table, columns=COLUMNS):
 @pytest.mark.parametrize("operation", OPERATIONS)
 def test_rows_keep_their_class_and_weight_after_a_shuffle(operation, scheduler):
     lazy = OPERATIONS[operation](dd.from_pandas(keyed(), npartitions=6))
-    assert_same_fit((lazy[COLUMNS], lazy["label"], lazy["weight"]), lazy.compute())
+    table = lazy.compute()
+    assert_same_fit((lazy[COLUMNS], lazy["label"], lazy["weight"]), table)
+    assert_same_fit((lazy[COLUMNS], lazy["label"].str.upper(), lazy["weight"] * 1), table)
 
 
 @pytest.mark.filterwarnings("ignore:Dask currently has limited support")
@@ -126,6 +130,20 @@ def test_several_parquet_files(tmp_path, scheduler):
     assert_same_fit((lazy[COLUMNS], table["label"].tolist(), table["weight"]), table)
     arrays = lazy[numbers].values, lazy["label"].values, lazy["weight"]
     assert_same_fit(arrays, table, numbers)
+
+
+def test_columns_that_are_not_fitted_are_not_read(tmp_path):
+    table = keyed()
+    table.to_parquet(path := tmp_path / "table.parquet")
+    key = pq.read_metadata(path).row_group(0).column(table.columns.get_loc("key"))
+    with path.open("r+b") as file:
+        file.seek(key.dictionary_page_offset)
+        file.write(bytes(key.total_compressed_size))
+    lazy = dd.read_parquet(path)
+    with dask.config.set(scheduler="threads"):
+        assert_same_fit((lazy[COLUMNS], lazy["label"], lazy["weight"]), table)
+        with pytest.raises(OSError, match="deserialize"):
+            lazy.compute()
 
 
 def test_separate_collections_are_cut_alike(scheduler):
