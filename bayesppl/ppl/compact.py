@@ -6,7 +6,8 @@ its Jacobian, so it can make sampling slow and never wrong.
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
+from functools import cached_property
 from types import SimpleNamespace
 from typing import Any, ClassVar, NamedTuple
 
@@ -88,6 +89,9 @@ class Weights(NamedTuple):
     likelihood: float = 1.0
     jacobian: float = 1.0
 
+    def as_data(self, group: Group) -> dict[str, Floats]:
+        return {f"{group.name} {term}": np.array(w, float) for term, w in self._asdict().items()}
+
 
 class CompactModel:
     """The free vector holds each group's coordinates in turn, and then μ's if it has a prior."""
@@ -123,14 +127,20 @@ class CompactModel:
         by_position = dict(zip(members, shapes, strict=True))
         return Group(type(statement).__name__, statement, by_position, inputs)
 
-    def log_density(self, weights: Mapping[str, Weights] | None = None) -> LogDensity:
-        """The posterior's density, or only the terms that ``weights`` gives for groups by name."""
+    @cached_property
+    def log_density(self) -> LogDensity:
+        """The posterior's density over the free vector."""
         data = dict(self._data)
         for group in self.groups:
-            chosen = Weights() if weights is None else weights.get(group.name, Weights(0, 0, 0))
-            for term, weight in chosen._asdict().items():
-                data[f"{group.name} {term}"] = np.array(weight, np.float64)
+            data |= Weights().as_data(group)
         return LogDensity(self._total, data, self.size)
+
+    def terms(self, of: Group, weights: Weights) -> LogDensity:
+        """Some terms of one group's density."""
+        data: dict[str, Floats] = {}
+        for group in self.groups:
+            data |= (weights if group is of else Weights(0, 0, 0)).as_data(group)
+        return self.log_density.with_data(data)
 
     def _total(self, free: Any, given: Given) -> Any:
         total = 0 if self._mu is None else self._mu(free[-1]).log_density

@@ -7,6 +7,7 @@ the graph as it was written, so a later process neither differentiates nor rewri
 import ctypes
 from collections import OrderedDict
 from collections.abc import Callable
+from copy import copy
 from hashlib import sha256
 from pathlib import Path
 from threading import Lock
@@ -14,6 +15,7 @@ from typing import Any, NamedTuple
 
 import numba
 import numpy as np
+import pymc as pm
 import pytensor
 import pytensor.tensor as pt
 from numba.extending import intrinsic
@@ -73,14 +75,28 @@ class LogDensity:
     def __init__(
         self, build: Callable[[TensorVariable, Given], TensorVariable], data: Data, size: int
     ) -> None:
-        self.size, self._inputs = size, Inputs.like(data)
+        self._inputs = Inputs.like(data)
         self._graph = pt.sum(build(*self._inputs)).astype("float64")
-        self._arrays = [np.asarray(values, order="C") for values in data.values()]
-        self.layout = _layout(self._arrays)
-        if JIT_IS_OFF:
-            self.function = _interpreted(self._inputs, self._graph, self._arrays)
-        else:
+        if not JIT_IS_OFF:
             self.function = _compiled(self._inputs, self._graph)
+        self._hold(data, size)
+
+    def with_data(self, data: Data, size: int | None = None) -> "LogDensity":
+        """The same graph, not built again, with some arrays replaced and perhaps a new size."""
+        other = copy(self)
+        other._hold({**self._data, **data}, self.size if size is None else size)
+        return other
+
+    def _hold(self, data: Data, size: int) -> None:
+        self.size, self._data = size, {n: np.asarray(x, order="C") for n, x in data.items()}
+        for name, x in self._data.items():
+            symbol = self._inputs.given[name]
+            if (x.dtype, x.ndim) != (symbol.dtype, symbol.ndim):  # C would misread it.
+                raise TypeError(f"The data {name!r} must be {symbol.ndim}-D {symbol.dtype}.")
+        arrays = list(self._data.values())
+        self.layout = _layout(arrays)
+        if JIT_IS_OFF:
+            self.function = _interpreted(self._inputs, self._graph, arrays)
         self._call = _C_TYPE(self.function.address)
 
     def __call__(self, free: Floats) -> tuple[float, Floats]:
@@ -90,7 +106,7 @@ class LogDensity:
         addresses = (x.ctypes.data for x in (free, gradient, value, self.layout))
         if self._call(self.size, *addresses) == RAISED:
             # The error cannot leave C, so NumPy meets it again.
-            uncompiled(self._inputs.in_order, self._graph)(free, *self._arrays)
+            uncompiled(self._inputs.in_order, self._graph)(free, *self._data.values())
             raise ValueError("The log density or its gradient cannot be computed from these data.")
         return float(value), gradient
 
@@ -112,7 +128,9 @@ def _compiled(inputs: Inputs, graph: TensorVariable) -> CFunction:
 def _with_gradient(inputs: Inputs, graph: TensorVariable, mode: str) -> Any:
     stable: Any = rewrite_graph(graph, include=["canonicalize", "stabilize"])
     gradient: Any = pt.grad(stable, inputs.free, disconnected_inputs="ignore")
-    return compile_pymc(inputs.in_order, [stable, gradient], mode=mode, on_unused_input="ignore")
+    outputs = [stable, gradient]
+    with pm.Model(model=None):  # The caller's open model could turn the checks of parameters off.
+        return compile_pymc(inputs.in_order, outputs, mode=mode, on_unused_input="ignore")
 
 
 def _machine_code(inputs: Inputs, graph: TensorVariable) -> Any:

@@ -38,7 +38,7 @@ def optima(names: Names) -> Iterator[tuple[str, Optimum]]:
                 np.tile(np.concatenate(sound), group.statement.coordinates)
             )
             # Each group by itself, so that a large term's rounding does not hide a small one.
-            best[moving] = maximum(compact.log_density({group.name: weights}), moving)
+            best[moving] = maximum(compact.terms(group, weights), moving)
             start += group.size
         why, values = names.flat(flaws), names.natural(compact.draws(best[None]).parts)[0]
         yield estimate, Optimum(np.where(why == "", values, np.nan), why)

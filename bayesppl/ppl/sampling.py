@@ -15,7 +15,7 @@ def sample_nuts(
 ) -> Any:
     check_draws(posterior, draws * chains)
     compact = CompactModel(posterior)
-    run = run_nuts(compact.log_density(), draws, chains, random_state, **options)
+    run = run_nuts(compact.log_density, draws, chains, random_state, **options)
     tree = Names(posterior).to_tree(compact.draws(run.free.reshape(-1, compact.size)), chains)
     tree["sample_stats"] = run.statistics
     return tree

@@ -41,6 +41,14 @@ def test_one_compilation_samples_data_of_any_length():
     assert_allclose(np.hstack(one([4.0])), [-1 / 8, 1 / 4])
 
 
+def test_other_data_take_the_place_of_the_first():
+    first = about([5])
+    second = first.with_data({"centre": np.array([1.0, 3.0])}, size=2)
+    assert (second([1, 1])[0], first([5])[0]) == (-0.5, 0)
+    with pytest.raises(TypeError, match="'centre' must be 1-D float64"):
+        first.with_data({"centre": np.array([1])})
+
+
 def regression(free, given):
     """Matrices, whole numbers, LAPACK, special functions and a parameter that can be invalid."""
     residuals = given["y"] - free[1:][given["group"]]

@@ -10,7 +10,7 @@ from models import half_normal_scale, partial_pooling, semi_supervised
 @pytest.mark.parametrize(
     ("program", "worst_log_loss"),
     # A guess from the class shares alone scores log 20, log 2 and 0.61.
-    [(partial_pooling, np.log(20) + 0.05), (half_normal_scale, 0.5), (semi_supervised, 0.15)],
+    [(partial_pooling, np.log(20)), (half_normal_scale, 0.5), (semi_supervised, 0.15)],
 )
 def test_known_parameters_are_recovered(program, worst_log_loss):
     draws, scored = program.main()
