@@ -9,6 +9,7 @@ import numba
 import numpy as np
 from numba.extending import overload, register_jitable
 
+from bayesppl.compiled.pytensor_folder import ensure_pytensor_can_start
 from bayesppl.compiled.store import JIT_IS_OFF, machine_code, source_key, stored
 from bayesppl.compiled.threads import chunks, in_threads, thread_allowance
 
@@ -23,6 +24,9 @@ __all__ = [
     "reduction",
     "thread_allowance",
 ]
+
+# Even opening a model may import PyTensor, through a PreliZ prior.
+ensure_pytensor_can_start()
 
 # Rows that a kernel holds in cache while it walks over the columns.
 TILE = 512

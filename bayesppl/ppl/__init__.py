@@ -1,3 +1,3 @@
-from bayesppl.ppl.compile_folder import ensure_pytensor_can_start
+from bayesppl.compiled.pytensor_folder import ensure_pytensor_can_start
 
 ensure_pytensor_can_start()

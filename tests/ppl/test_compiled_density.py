@@ -169,7 +169,8 @@ def test_processes_share_a_folder_and_a_later_one_compiles_nothing(tmp_path):
 def test_nuts_with_no_home_and_no_jit(tmp_path):
     (tmp_path / "file").touch()
     program = (
-        "import bayesppl as bp; X, y = bp.datasets.load('tennis-numeric');"
+        "import bayesppl as bp; bp.load; import preliz; "
+        "X, y = bp.datasets.load('tennis-numeric');"
         "draws = bp.NaiveBayes().fit(X, y).sample('nuts', 60, 1, 0, tune=60);"
         "print(float(draws.posterior['mean_Humidité'].mean()))"
     )

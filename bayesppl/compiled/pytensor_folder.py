@@ -14,9 +14,9 @@ def ensure_pytensor_can_start() -> None:
     is_configured = "PYTENSORRC" in os.environ or os.path.exists(home / ".pytensorrc")
     if "pytensor" in sys.modules or "compiledir" in flags or is_configured or os.name == "nt":
         return
+    usual = home / ".pytensor"
     try:
-        (home / ".pytensor").mkdir(parents=True, exist_ok=True)
-        with TemporaryFile(dir=home / ".pytensor", buffering=0) as probe:
+        with TemporaryFile(dir=usual if usual.exists() else home, buffering=0) as probe:
             probe.write(b"room")
     except OSError:
         folder, owner = mkdtemp(prefix="pytensor-"), os.getpid()
