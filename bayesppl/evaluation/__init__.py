@@ -1,11 +1,13 @@
 """Validation, measures and comparisons, with uncertainty, for any scikit-learn classifier."""
 
-from bayesppl.evaluation.comparison import Comparison, ManyComparison, compare, compare_many
+from bayesppl.evaluation.comparison import Comparison, compare
 from bayesppl.evaluation.curves import LearningCurve, learning_curve
 from bayesppl.evaluation.differences import Difference
+from bayesppl.evaluation.experiment import ManyComparison, compare_many
+from bayesppl.evaluation.partition import Partition, split
 from bayesppl.evaluation.protocols import evaluate, score
 from bayesppl.evaluation.result import Evaluation
-from bayesppl.evaluation.splits import Partition, Splits, make_splits, split
+from bayesppl.evaluation.splits import Splits, make_splits
 
 __all__ = [
     "Comparison",

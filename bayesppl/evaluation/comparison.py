@@ -1,25 +1,28 @@
-"""Models compared on the same splits, of one table or of many."""
+"""Models compared on the same splits of one table."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, fields
 from functools import cached_property
 from itertools import combinations
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator
 
-from bayesppl.arrays import Floats, Seed
-from bayesppl.data.costs import cost_matrix
-from bayesppl.display import Heading, Part, Printable, counted, progress
-from bayesppl.evaluation.differences import Difference, Pairing, correlated_t_test
-from bayesppl.evaluation.measures import HIGHER_IS_BETTER, RULED_OUT, require_metric
-from bayesppl.evaluation.predicting import predict_splits
-from bayesppl.evaluation.result import Evaluation, check_settings
-from bayesppl.evaluation.signed_rank import signed_rank_test
-from bayesppl.evaluation.splits import Splits, as_random_state, make_splits
+from bayesppl.arrays import Floats, Ints, Seed
+from bayesppl.data.costs import Costs, cost_matrix
+from bayesppl.display import Heading, Part, Printable
+from bayesppl.evaluation import measures
+from bayesppl.evaluation.differences import Chances, Difference, Pairing, correlated_t_test
+from bayesppl.evaluation.inputs import Prevalence, Protocol
+from bayesppl.evaluation.protocols import evaluate_each
+from bayesppl.evaluation.ranking import can_rank
+from bayesppl.evaluation.result import Evaluation
+from bayesppl.evaluation.splits import GIVEN_PREDICTIONS, Splits, make_splits
 
-CHANCES = ["p_better", "p_equal", "p_worse"]
+CHANCES = list(Chances._fields)
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -34,7 +37,7 @@ class Comparison(Printable):
     @property
     def splits(self) -> Splits:
         """The splits that all the models share."""
-        return next(iter(self.results.values())).splits
+        return self._reference.splits
 
     @cached_property
     def scores(self) -> pd.DataFrame:
@@ -44,6 +47,12 @@ class Comparison(Printable):
         return pd.DataFrame(rows, pd.Index(list(self.results), name="model"))
 
     @cached_property
+    def standard_errors(self) -> pd.Series:
+        """Of each model's ``metric``, from its spread over the splits and their overlap."""
+        errors = map(self._pairing.standard_error, self._paired_scores.values())
+        return pd.Series(list(errors), self.scores.index)
+
+    @cached_property
     def differences(self) -> list[Difference]:
         """Each model against each one named before it."""
         return [self.pair(model, baseline) for baseline, model in combinations(self.results, 2)]
@@ -51,37 +60,30 @@ class Comparison(Printable):
     @cached_property
     def table(self) -> pd.DataFrame:
         """``differences``, a row each."""
-        table = pd.DataFrame(map(asdict, self.differences))
-        return table.drop(columns=["metric", "rope", "prob", "unit", "capped"])
+        return difference_table(self.differences)
 
     def pair(self, model: str, baseline: str) -> Difference:
-        """The posterior of ``model``'s score minus ``baseline``'s."""
+        """The posterior of one model's score minus another's.
+
+        Parameters
+        ----------
+        model, baseline : str
+            Two names among ``results``.
+
+        Returns
+        -------
+        Difference
+        """
         if model == baseline or not {model, baseline} <= set(self.results):
             raise ValueError(f"Name two different models among {list(self.results)}.")
         scores = {name: self._paired_scores[name] for name in (model, baseline)}
-        ruinous = self.metric == "log_loss" and _one_is_ruined(*map(self.results.get, scores))
+        ruinous = self.metric == "log_loss" and _one_is_ruined(*(self.results[n] for n in scores))
         return correlated_t_test(scores, self._pairing, self.metric, self.rope, self.prob, ruinous)
-
-    @cached_property
-    def _pairing(self) -> Pairing:
-        splits, first = self.splits, next(iter(self.results.values()))
-        one_row = np.ptp(cost_matrix(first.costs, first.classes)) if self.metric == "cost" else 1
-        if len(splits) == 1:
-            return Pairing(test_share=0, unit="row")
-        unit = "row" if splits.pairs is None else "split"
-        return Pairing(splits.test_share, one_row / splits.distinct_rows, unit)
-
-    @cached_property
-    def _paired_scores(self) -> dict[str, Floats]:
-        terms = {name: result.terms(self.metric) for name, result in self.results.items()}
-        if len(self.splits) == 1:  # Under one fitted model, the test rows are independent.
-            return terms
-        return {name: self.splits.mean_by_split(values) for name, values in terms.items()}
 
     def parts(self) -> Iterator[Part]:
         yield from self.splits.parts()
         yield self.scores
-        yield Heading(f"Model minus baseline, in {_legend(self.metric, self.rope)}")
+        yield Heading(f"Model minus baseline, in {legend(self.metric, self.rope)}")
         yield (
             f"The interval from lower to upper has probability {self.prob:g}. "
             f"Wins, ties and losses count {self._pairing.unit}s."
@@ -92,63 +94,110 @@ class Comparison(Printable):
             if not np.isfinite(difference.difference):
                 yield from difference.parts()
 
+    @cached_property
+    def _reference(self) -> Evaluation:
+        """The result whose splits pair the scores: one that has splits of its own, if any has."""
+        return min(self.results.values(), key=lambda r: r.splits.protocol == GIVEN_PREDICTIONS)
+
+    @cached_property
+    def _units(self) -> tuple[str, Ints]:
+        """What scores are paired by, and the unit of each tested row."""
+        splits = self.splits
+        if len(splits) > 1 and splits.pairs is not None:
+            return "split", splits.numbers
+        if splits.groups is not None:
+            return "group", splits.groups[splits.rows]
+        return "row", np.arange(len(splits.rows))
+
+    @cached_property
+    def _unit_weights(self) -> Floats:
+        return np.bincount(self._units[1], self._reference.frequencies)
+
+    @cached_property
+    def _pairing(self) -> Pairing:
+        splits, reference, unit = self.splits, self._reference, self._units[0]
+        weights = self._unit_weights[self._unit_weights > 0]
+        counts = 1.0 * weights if unit == "row" else np.ones(len(weights))
+        if counts.sum() < 2:
+            raise ValueError(f"A comparison needs at least 2 tested {unit}s.")
+        if len(splits) == 1:  # Under one fitted model, the tested units are independent.
+            return Pairing(test_share=0, unit=unit, counts=counts)
+        rows = splits.distinct_rows * weights.sum() / len(splits.rows)
+        return Pairing(splits.test_share, row_range(reference, self.metric) / rows, unit, counts)
+
+    @cached_property
+    def _paired_scores(self) -> dict[str, Floats]:
+        (unit, labels), paired = self._units, {}
+        for name, result in self.results.items():
+            terms = result.terms(self.metric)[_same_rows(result, self._reference, name)]
+            scores = measures.mean_by(labels, terms, self._reference.frequencies)
+            if self.metric == "roc_auc" and unit == "split" and can_rank(self.splits):
+                # Both rows of every pair lie in one split, whose terms so count it twice.
+                scores = scores if len(result.splits) == 1 else (scores + result.roc_auc) / 2
+            paired[name] = scores[self._unit_weights > 0]
+        return paired
+
 
 def compare(
-    models: Mapping[str, Any],
+    models: Mapping[str, BaseEstimator] | Mapping[str, Evaluation],
     X: Any = None,
-    y: Any = None,
-    cv: Any = 10,
+    y: ArrayLike | None = None,
+    cv: Protocol = 10,
     *,
     metric: str = "log_loss",
     rope: float = 0.01,
-    groups: Any = None,
+    groups: ArrayLike | None = None,
     repeats: int = 1,
-    costs: Any = None,
+    costs: Costs | None = None,
+    prevalence: Prevalence | None = None,
+    sample_weight: ArrayLike | None = None,
     prob: float = 0.9,
     n_jobs: int | None = None,
     random_state: Seed = 0,
 ) -> Comparison:
     """Compare named models on the same splits, by the Bayesian correlated t-test.
 
-    Without ``X`` and ``y``, ``models`` holds results of :func:`evaluate` or :func:`score` on the
-    same splits. ``metric`` is "log_loss", "error", "accuracy", "balanced_accuracy", "brier",
-    "roc_auc" or "cost"; scores within ``rope`` of each other are practically equal. The other
-    arguments are as in :func:`evaluate`.
+    Parameters
+    ----------
+    models : mapping from name to classifier, or to Evaluation
+        Without ``X`` and ``y``, results of :func:`evaluate` on the same splits, or of
+        :func:`score` on the same rows.
+    metric : str
+        "log_loss", "capped_log_loss", "error", "accuracy", "balanced_accuracy", "brier",
+        "roc_auc" or "cost".
+    rope : float
+        Scores within this of each other are practically equal.
+    X, y, cv, groups, repeats, costs, prevalence, sample_weight, prob, n_jobs, random_state
+        As in :func:`evaluate`.
+
+    Returns
+    -------
+    Comparison
     """
-    require_metric(metric)
+    require_comparable(models, metric, rope)
+    results = {name: model for name, model in models.items() if isinstance(model, Evaluation)}
+    if not results and X is not None and y is not None:
+        splits = make_splits(X, y, cv, groups=groups, repeats=repeats, random_state=random_state)
+        results = evaluate_each(
+            models, X, splits, prevalence, sample_weight, n_jobs, costs=costs, prob=prob
+        )
+    elif len(results) < len(models) or X is not None or y is not None:
+        raise ValueError("Give either models with X and y, or evaluations without them.")
+    elif any(given is not None for given in (groups, costs, prevalence, sample_weight)):
+        raise ValueError("Give groups, costs, prevalence and sample_weight to each evaluation.")
+    for name, result in results.items():
+        require_defined(result, metric, name)
+    comparison = Comparison(results, metric, rope, prob)
+    _ = comparison._paired_scores, comparison._pairing  # Refuse now what cannot be paired.
+    return comparison
+
+
+def require_comparable(models: object, metric: str, rope: float) -> None:
+    measures.require_metric(metric)
     if not isinstance(models, Mapping) or len(models) < 2:
         raise ValueError("Give two or more models by name, as in {'a': a, 'b': b}.")
     if not 0 <= rope < np.inf:
         raise ValueError(f"rope must be 0 or more, not {rope}.")
-    evaluated = [isinstance(model, Evaluation) for model in models.values()]
-    if all(evaluated) and X is None and y is None:
-        results = dict(models)
-    elif any(evaluated) or X is None or y is None:
-        raise ValueError("Give either models with X and y, or evaluations without them.")
-    else:
-        splits = make_splits(X, y, cv, groups=groups, repeats=repeats, random_state=random_state)
-        check_settings(splits.classes, costs, 1, prob)
-        results = {
-            name: Evaluation(
-                splits, *predict_splits(model, X, splits, groups, n_jobs), costs=costs, prob=prob
-            )
-            for name, model in models.items()
-        }
-    comparison = Comparison(results, metric, rope, prob)
-    if len(comparison.splits.rows) < 2:
-        raise ValueError("A comparison needs at least 2 tested rows.")
-    for name, result in results.items():
-        for part in ("rows", "sizes", "actual"):
-            if not np.array_equal(getattr(result.splits, part), getattr(comparison.splits, part)):
-                raise ValueError(f"{name!r} was not evaluated on the same splits as the first.")
-        require_defined(result, metric, name)
-    return comparison
-
-
-def _one_is_ruined(*results: Any) -> bool:
-    """Whether only one model rules true classes out, and its mean loss tops the other's worst."""
-    sound, ruined = sorted((result.terms("log_loss") for result in results), key=np.mean)
-    return bool(sound.max() < min(ruined.mean(), RULED_OUT) and ruined.max() > RULED_OUT)
 
 
 def require_defined(result: Evaluation, metric: str, name: str) -> None:
@@ -157,66 +206,48 @@ def require_defined(result: Evaluation, metric: str, name: str) -> None:
         raise ValueError(f"The {metric} of {name!r} needs {needs}. Try metric='error'.")
 
 
-@dataclass(frozen=True, repr=False, eq=False)
-class ManyComparison(Printable):
-    """The result of :func:`compare_many`, as three tidy tables.
-
-    ``scores`` has a row per table and model, ``per_table`` the t-test per table and pair of
-    models, and ``table`` the signed-rank test per pair.
-    """
-
-    scores: pd.DataFrame
-    per_table: pd.DataFrame
-    table: pd.DataFrame
-    metric: str
-    rope: float
-
-    def parts(self) -> Iterator[Part]:
-        wide = self.scores.pivot(index="table", columns="model", values=self.metric)
-        yield Heading(f"Scores on {counted(len(wide), 'table')}")
-        yield wide.loc[self.scores["table"].unique(), self.scores["model"].unique()]
-        yield Heading(f"Bayesian signed-rank test, on {_legend(self.metric, self.rope)}")
-        yield self.table.set_index(["model", "baseline"])
-        if self.per_table["difference"].isna().any():
-            yield "A pair leaves out the tables on which both of its scores are infinite."
+def row_range(result: Evaluation, metric: str) -> float:
+    """Roughly how much one row's term can differ between two models."""
+    if metric == "cost" and result.costs is not None:
+        return float(np.ptp(cost_matrix(result.costs, result.classes)))
+    return 1.0
 
 
-def compare_many(
-    models: Mapping[str, Any],
-    tables: Mapping[str, tuple[Any, Any]],
-    *,
-    metric: str = "log_loss",
-    rope: float = 0.01,
-    random_state: Seed = 0,
-    **options: Any,
-) -> ManyComparison:
-    """Compare named models over named ``(X, y)`` tables, by the Bayesian signed-rank test.
-
-    ``options`` go to :func:`compare`, which runs on each table.
-    """
-    if not isinstance(tables, Mapping) or len(tables) < 2:
-        raise ValueError("Give two or more tables by name, as in {'a': (X, y), 'b': (X2, y2)}.")
-    options |= {"metric": metric, "rope": rope, "random_state": random_state}
-    scores, tests = {}, {}
-    for name, (X, y) in progress(tables.items(), "Comparing"):
-        try:
-            comparison = compare(models, X, y, **options)
-        except Exception as error:
-            error.add_note(f"This happened on the table {name!r}.")
-            raise
-        scores[name], tests[name] = comparison.scores, comparison.table
-    per_table = pd.concat(tests, names=["table"]).reset_index("table").reset_index(drop=True)
-    rng, rows = as_random_state(random_state), []
-    for (model, baseline), pair in per_table.groupby(["model", "baseline"], sort=False):
-        gains = pair["difference"].dropna().to_numpy() * (1 if HIGHER_IS_BETTER[metric] else -1)
-        tally = (gains > rope).sum(), (abs(gains) <= rope).sum(), (gains < -rope).sum()
-        chances = signed_rank_test(gains, rope, rng)
-        rows.append([model, baseline, *tally, *chances, chances.verdict])
-    columns = ["model", "baseline", "wins", "ties", "losses", *CHANCES, "verdict"]
-    tidy_scores = pd.concat(scores, names=["table"]).reset_index()
-    return ManyComparison(tidy_scores, per_table, pd.DataFrame(rows, columns=columns), metric, rope)
+def difference_table(differences: list[Difference]) -> pd.DataFrame:
+    table = pd.DataFrame(map(asdict, differences), columns=[f.name for f in fields(Difference)])
+    return table.drop(columns=["metric", "rope", "prob", "unit", "capped"])
 
 
-def _legend(metric: str, rope: float) -> str:
-    direction = "higher" if HIGHER_IS_BETTER[metric] else "lower"
+def legend(metric: str, rope: float) -> str:
+    direction = "higher" if measures.HIGHER_IS_BETTER[metric] else "lower"
     return f"{metric.replace('_', ' ')} ({direction} is better; within ±{rope:g} is equal)"
+
+
+def _same_rows(result: Evaluation, reference: Evaluation, name: str) -> Ints:
+    """The position in ``result`` of each prediction of ``reference``."""
+    own, wanted = result.splits, reference.splits
+    positions, is_given = np.arange(len(own.rows)), own.protocol == GIVEN_PREDICTIONS
+    if is_given and len(own.rows) == len(wanted.codes):  # It scored the whole table.
+        positions = wanted.rows
+    elif is_given:  # It scored the tested rows alone, in the table's order.
+        positions = np.argsort(reference.table_order)
+    codes = pd.Index(wanted.classes).get_indexer(own.classes)[own.actual]
+    if not (
+        len(own.rows) in (len(wanted.rows), len(wanted.codes))
+        and (is_given or np.array_equal(own.rows, wanted.rows))
+        and (is_given or np.array_equal(own.sizes, wanted.sizes))
+        and np.array_equal(codes[positions], wanted.actual)
+    ):
+        raise ValueError(f"{name!r} was not evaluated on the same splits or rows as the others.")
+    if not np.allclose(result.importance[positions], reference.importance):
+        raise ValueError(f"{name!r} has other sample weights or another prevalence than the rest.")
+    return positions
+
+
+def _one_is_ruined(*results: Evaluation) -> bool:
+    """Whether only one model rules true classes out, and its mean loss tops the other's worst."""
+    sound, ruined = sorted(results, key=lambda result: result.log_loss)
+    sound_worst, ruined_worst = (
+        result.terms("log_loss")[result.importance > 0].max() for result in (sound, ruined)
+    )
+    return bool(sound_worst < measures.RULED_OUT < ruined_worst and sound_worst < ruined.log_loss)

@@ -55,7 +55,7 @@ class Difference(Printable):
     wins, ties, losses : int
         On how many paired ``unit``s ("split", "row" or "group") ``model`` scored better, the same
         and worse.
-    scale, df : float, int
+    scale, df : float
         Of the Student-t posterior. ``scale`` is NaN where a score is infinite.
     capped : bool
         Whether a few huge gains had to be capped to judge the rest. The posterior is then skewed,
@@ -69,7 +69,7 @@ class Difference(Printable):
     prob: float
     difference: float
     scale: float
-    df: int
+    df: float
     lower: float
     upper: float
     p_better: float
@@ -122,12 +122,21 @@ class Pairing(NamedTuple):
 
     ``resolution`` is what one row can add to the mean score. Two similar models can differ by less
     than that in the same way in every split, through a chance feature of the table that all the
-    splits share, such as its class counts.
+    splits share, such as its class counts. ``counts`` are the frequencies of weighted rows.
     """
 
     test_share: float
     resolution: float = 0.0
     unit: str = "split"
+    counts: Floats | None = None
+
+    def standard_error(self, values: Floats) -> float:
+        """Of the mean of one value for each unit."""
+        counts = np.ones(len(values)) if self.counts is None else self.counts
+        with np.errstate(invalid="ignore"):
+            variance = counts @ (values - np.average(values, weights=counts)) ** 2
+        overlap = self.test_share / (1 - self.test_share)
+        return float(np.sqrt(variance / (counts.sum() - 1) * (1 / counts.sum() + overlap)))
 
 
 class _MeanGain(NamedTuple):
@@ -135,13 +144,13 @@ class _MeanGain(NamedTuple):
 
     centre: float
     scale: float
-    df: int
+    df: float
 
     @classmethod
-    def of(cls, gains: Floats, pairing: Pairing) -> "_MeanGain":
-        centre, overlap = float(gains.mean()), pairing.test_share / (1 - pairing.test_share)
-        scale = float(gains.std(ddof=1) * np.sqrt(1 / len(gains) + overlap))
-        return cls(centre, max(scale, min(abs(centre), pairing.resolution)), len(gains) - 1)
+    def of(cls, gains: Floats, counts: Floats, pairing: Pairing) -> "_MeanGain":
+        centre = float(np.average(gains, weights=counts))
+        scale = pairing._replace(counts=counts).standard_error(gains)
+        return cls(centre, max(scale, min(abs(centre), pairing.resolution)), counts.sum() - 1)
 
     def quantile(self, level: float) -> float:
         return self.centre + self.scale * float(special.stdtrit(self.df, level))
@@ -176,15 +185,16 @@ def correlated_t_test(
     ``ruinous`` says that the worse model's losses are beyond all comparison with the other's.
     """
     (model, ours), (baseline, theirs) = scores.items()
+    counts = np.ones(len(ours)) if pairing.counts is None else pairing.counts
     with np.errstate(invalid="ignore"):
         differences = ours - theirs
         differences[abs(differences) < ROUNDING] = 0
-        mean = float(differences.mean())
+        mean = float(np.average(differences, weights=counts))
     gains = differences if HIGHER_IS_BETTER[metric] else -differences
-    wins, losses = int((gains > 0).sum()), int((gains < 0).sum())
+    wins, losses = round(counts[gains > 0].sum()), round(counts[gains < 0].sum())
     direction = -1 if mean < 0 else 1
     if np.isfinite(mean):
-        lead = _lead(direction * differences, pairing, rope, prob, ruinous)
+        lead = _lead(direction * differences, counts, pairing, rope, prob, ruinous)
     else:
         chances = Chances(1.0, 0.0, 0.0) if np.isinf(mean) else Chances(np.nan, np.nan, np.nan)
         lead = _Lead(abs(mean), abs(mean), chances, np.nan)
@@ -199,27 +209,29 @@ def correlated_t_test(
         prob=prob,
         difference=mean,
         scale=lead.scale,
-        df=len(gains) - 1,
+        df=float(counts.sum() - 1),
         lower=lower,
         upper=upper,
         **chances._asdict(),
         verdict=chances.verdict if differences.any() else "identical",
         wins=wins,
-        ties=len(gains) - wins - losses,
+        ties=round(counts.sum()) - wins - losses,
         losses=losses,
         unit=pairing.unit,
         capped=lead.capped,
     )
 
 
-def _lead(gains: Floats, pairing: Pairing, rope: float, prob: float, ruinous: bool) -> _Lead:
+def _lead(
+    gains: Floats, counts: Floats, pairing: Pairing, rope: float, prob: float, ruinous: bool
+) -> _Lead:
     """Judge finite gains whose mean is not negative.
 
     One huge gain adds as much to a t-test's scale as to its centre, and so hides all the others.
     Capping the gains can only lower their mean, so whatever lead the capped gains show is real.
     """
     low, high = tails(prob)
-    plain = _MeanGain.of(gains, pairing)
+    plain = _MeanGain.of(gains, counts, pairing)
     lead = _Lead(plain.quantile(low), plain.quantile(high), plain.chances(rope), plain.scale)
     if lead.chances.verdict != "undecided" or gains.max() < HUGE:
         return lead
@@ -232,7 +244,7 @@ def _lead(gains: Floats, pairing: Pairing, rope: float, prob: float, ruinous: bo
     caps = gains.max() * CAPS
     for cap in caps[caps >= max(rope, gains.min(where=gains > 0, initial=np.inf))]:
         # The added tie keeps gains that all reach the cap from looking certain.
-        modest = _MeanGain.of(np.r_[gains.clip(max=cap), 0], pairing)
+        modest = _MeanGain.of(np.r_[gains.clip(max=cap), 0], np.r_[counts, 1], pairing)
         if (chances := modest.chances(rope)).verdict == "better":
             return lead._replace(least=modest.quantile(low), chances=chances, capped=True)
     return lead

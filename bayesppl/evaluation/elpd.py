@@ -18,6 +18,11 @@ class ExactLOO(az.ELPDDataLOO):
 
     score: str
 
+    @property
+    def kind(self) -> str:
+        """``az.compare`` refuses to mix kinds. ``az.loo`` of a generative model is joint."""
+        return "loo" if self.score == "joint" else "loo_conditional"
+
     def __str__(self) -> str:
         return (
             f"Exact {self.score} leave-one-out, {FORMULAS[self.score]}, over "

@@ -1,19 +1,21 @@
 """The formulas of the measures, on plain arrays."""
 
-from typing import Any
-
 import numpy as np
+from numpy.typing import ArrayLike
 
 from bayesppl.arrays import Floats, Ints
 
 # A larger log loss means a probability too small for a float.
 RULED_OUT = -np.log(np.finfo(float).tiny)
+# Where losses must stay finite, a probability counts as at least 1e-15.
+LOSS_CAP = 15 * np.log(10)
 HIGHER_IS_BETTER = {
     "accuracy": True,
     "error": False,
     "balanced_accuracy": True,
     "cost": False,
     "log_loss": False,
+    "capped_log_loss": False,
     "brier": False,
     "roc_auc": True,
 }
@@ -24,19 +26,19 @@ def require_metric(metric: str) -> None:
         raise ValueError(f"metric must be one of {', '.join(HIGHER_IS_BETTER)}, not {metric!r}.")
 
 
-def ratio(numerator: Any, denominator: Any) -> Floats:
+def ratio(numerator: ArrayLike, denominator: ArrayLike) -> Floats:
     """NaN, never 0, where there is nothing to divide by."""
     with np.errstate(invalid="ignore"):
         return np.divide(numerator, denominator)
 
 
-def outcomes(confusion: Any) -> tuple[Any, Any, Any]:
+def outcomes(confusion: Floats) -> tuple[Floats, Floats, Floats]:
     """Each class's TP, FP and FN, from counts with actual classes in rows."""
     tp = np.diag(confusion)
     return tp, confusion.sum(axis=0) - tp, confusion.sum(axis=1) - tp
 
 
-def rates(tp: Any, fp: Any, fn: Any, beta: float) -> dict[str, Floats]:
+def rates(tp: Floats, fp: Floats, fn: Floats, beta: float) -> dict[str, Floats]:
     hits = (1 + beta**2) * tp
     return {
         "precision": ratio(tp, tp + fp),
@@ -45,7 +47,7 @@ def rates(tp: Any, fp: Any, fn: Any, beta: float) -> dict[str, Floats]:
     }
 
 
-def class_mean(values: Floats, weights: Any) -> Floats:
+def class_mean(values: Floats, weights: Floats | float) -> Floats:
     """The weighted mean over the last axis, leaving undefined values out."""
     weights = np.where(np.isnan(values), 0, weights)
     return ratio(np.nansum(values * weights, axis=-1), weights.sum(axis=-1))
@@ -57,33 +59,32 @@ def brier_terms(proba: Floats, actual: Ints) -> Floats:
     return (misses**2).sum(axis=1) / (2 if proba.shape[1] == 2 else 1)
 
 
-def balanced_accuracy_terms(correct: Floats, actual: Ints) -> Floats:
-    """One term a row, whose mean is the mean recall and whose spread gives its standard error."""
-    support = np.bincount(actual)
-    recall = ratio(np.bincount(actual, correct), support)
-    weight = len(actual) / (np.count_nonzero(support) * support[actual])
-    return np.nanmean(recall) + (correct - recall[actual]) * weight
+def mean(values: Floats, weights: Floats | None) -> float:
+    """A mean under frequency weights, in which a row of no weight is absent even if infinite."""
+    if weights is None:
+        return float(values.mean())
+    return float(ratio(_weighted(values, weights).sum(), weights.sum()))
 
 
-def roc_auc_terms(proba: Floats, actual: Ints) -> Floats:
-    """The same for the mean one-against-rest AUC, from DeLong's placement values."""
-    present = np.unique(actual)
-    if len(present) < 2:
-        return np.full(len(actual), np.nan)
-    scored = present[1:] if proba.shape[1] == 2 else present
-    terms = np.zeros(len(actual))
-    for k in scored:
-        positive = actual == k
-        inside, outside = proba[positive, k], proba[~positive, k]
-        wins, losses = _share_below(inside, outside), 1 - _share_below(outside, inside)
-        auc = wins.mean()
-        terms[positive] += auc + (wins - auc) * len(actual) / len(inside)
-        terms[~positive] += auc + (losses - auc) * len(actual) / len(outside)
-    return terms / len(scored)
+def mean_by(labels: Ints, values: Floats, weights: Floats | None, count: int = 0) -> Floats:
+    """That mean for each label from 0 up; NaN for one with no weight."""
+    totals = np.bincount(labels, _weighted(values, weights), count)
+    return ratio(totals, np.bincount(labels, weights, count))
 
 
-def _share_below(values: Floats, others: Floats) -> Floats:
-    # Searching for values in order is several times faster on large tables.
-    order, others, ranks = values.argsort(), np.sort(others), np.empty(len(values))
-    ranks[order] = others.searchsorted(values[order]) + others.searchsorted(values[order], "right")
-    return ranks / (2 * len(others))
+def _weighted(values: Floats, weights: Floats | None) -> Floats:
+    return values if weights is None else np.where(weights > 0, values, 0) * weights
+
+
+def terms_at_mix(values: Floats, actual: Ints, weights: Floats | None, mix: Floats) -> Floats:
+    """Terms whose mean is that of ``values`` at this mix of classes.
+
+    The mix is fixed, so only the spread within classes is left in them, and theirs gives the
+    standard error.
+    """
+    by_class = mean_by(actual, values, weights, len(mix))
+    tested = np.bincount(actual, weights, len(mix))
+    factor = np.divide(mix * tested.sum(), tested, out=np.zeros(len(mix)), where=tested > 0)
+    if not np.isfinite(overall := mean(by_class, mix)):
+        return values * factor[actual]
+    return overall + (values - by_class[actual]) * factor[actual]

@@ -1,30 +1,43 @@
 """Evaluate a model, or score predictions made elsewhere."""
 
+from collections.abc import Mapping
+from copy import copy
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator, clone
 
 from bayesppl.arrays import Floats, Ints, Labels, Seed
-from bayesppl.data.labels import encode_labels
+from bayesppl.data.costs import Costs
+from bayesppl.data.labels import as_weights, encode_labels
 from bayesppl.display import counted
-from bayesppl.evaluation.predicting import align, fit_copy, predict_aligned, predict_splits
+from bayesppl.evaluation.inputs import (
+    SUM_TOLERANCE,
+    Prevalence,
+    Protocol,
+    prevalence_shares,
+    require_same_length,
+    require_two_classes,
+)
+from bayesppl.evaluation.predicting import Learner, predict_each
 from bayesppl.evaluation.result import Evaluation, check_settings
-from bayesppl.evaluation.splits import Splits, make_splits, require_same_length, require_two_classes
-
-SUM_TOLERANCE = 1e-5  # Wide enough for float32.
+from bayesppl.evaluation.splits import GIVEN_PREDICTIONS, Splits, make_splits
 
 
 def evaluate(
-    model: Any,
+    model: BaseEstimator,
     X: Any,
-    y: Any,
-    cv: Any = None,
+    y: ArrayLike,
+    cv: Protocol | None = None,
     *,
-    test: tuple[Any, Any] | None = None,
-    groups: Any = None,
+    test: tuple[Any, ...] | None = None,
+    groups: ArrayLike | None = None,
     repeats: int = 1,
-    costs: Any = None,
+    costs: Costs | None = None,
+    prevalence: Prevalence | None = None,
+    sample_weight: ArrayLike | None = None,
     beta: float = 1.0,
     prob: float = 0.9,
     n_jobs: int | None = None,
@@ -34,82 +47,162 @@ def evaluate(
 
     Parameters
     ----------
-    cv
-        A number of stratified, shuffled folds (default 10); "loo"; "holdout" (80/20) or a test
-        share; "apparent"; a scikit-learn splitter; or a list of (train, test) row positions.
-    test
-        ``(X_test, y_test)``, in place of ``cv``: train on all of ``X`` and test on these.
-    groups
-        A label per row. Rows with the same label stay on one side of every split.
-    repeats
+    model : classifier
+    X, y : table of shape (rows, columns), array-like of shape (rows,)
+    cv : int, float, str, splitter or list of pairs, default 10
+        A number of stratified, shuffled folds; "loo"; "holdout" (80/20) or a test share;
+        "apparent"; a scikit-learn splitter; or a list of (train, test) row positions.
+    test : (X_test, y_test) or (X_test, y_test, test_weight), optional
+        In place of ``cv``: train on all of ``X`` and test on these.
+    groups : array-like of shape (rows,), optional
+        Rows with the same label stay on one side of every split.
+    repeats : int
         How many times to draw the folds or the holdout.
-    costs
-        The cost of each (actual, predicted) pair: a matrix, a DataFrame with actual classes in
-        rows, or a mapping of pairs in which other mistakes cost 1.
-    beta
+    costs : mapping, DataFrame or matrix, optional
+        The cost of each (actual, predicted) pair: a mapping of pairs in which other mistakes cost
+        1, or a table with actual classes in rows, which are sorted unless it names them.
+    prevalence : mapping from class to share, optional
+        The mix of classes where the model will be used. It predicts under that mix, and the tested
+        rows are reweighted to it. One class may be left out, and takes the rest.
+    sample_weight : array-like of shape (rows,), optional
+        Frequencies, in training and in every measure. A row is held out with all its weight.
+    beta : float
         F-beta counts recall ``beta`` times as much as precision.
-    prob
+    prob : float
         The probability of each interval.
-    n_jobs
+    n_jobs : int, optional
         Processes to refit on. ``NaiveBayes`` works from its statistics instead.
+    random_state : int, Generator or None
+        Seeds the splits.
+
+    Returns
+    -------
+    Evaluation
     """
     settings: dict[str, Any] = {"costs": costs, "beta": beta, "prob": prob}
     if test is None:
         cv = 10 if cv is None else cv
         splits = make_splits(X, y, cv, groups=groups, repeats=repeats, random_state=random_state)
-        check_settings(splits.classes, **settings)
-        return Evaluation(splits, *predict_splits(model, X, splits, groups, n_jobs), **settings)
+        [result] = evaluate_each(
+            {"model": model}, X, splits, prevalence, sample_weight, n_jobs, **settings
+        ).values()
+        return result
     if cv is not None or repeats != 1:
         raise ValueError("Give either a test set or cv and repeats, not both.")
-    if not (isinstance(test, tuple | list) and len(test) == 2):
+    if not (isinstance(test, tuple | list) and len(test) in (2, 3)):
         raise ValueError("test must be (X_test, y_test). To hold out a share of X, use cv=0.2.")
-    classes, (train_codes, codes) = _encode_together(y, test[1])
-    require_same_length(X=X, y=train_codes, groups=groups)
-    require_same_length(X_test=test[0], y_test=codes)
+    X_test, y_test, test_weight = (*test, None)[:3]
+    require_same_length(X=X, y=y, groups=groups)
+    require_same_length(X_test=X_test, y_test=y_test)
+    classes, (train_codes, codes) = _encode_together(y, y_test)
     require_two_classes(classes[np.unique(train_codes)])
-    fitted = fit_copy(model, X, classes[train_codes], groups)
-    splits = Splits.all_tested("given test set", classes, codes)
-    return Evaluation(splits, *predict_aligned(fitted, test[0], classes), **settings)
+    check_settings(classes, **settings)
+    shares = None if prevalence is None else prevalence_shares(prevalence, classes)
+    learner = Learner(model, X, as_weights(sample_weight, len(train_codes)), shares)
+    training = Splits("", classes, train_codes, [], None if groups is None else np.asarray(groups))
+    return Evaluation(
+        Splits.all_tested("given test set", classes, codes),
+        *learner.predict_new(X_test, training),
+        sample_weight=as_weights(test_weight, len(codes)),
+        prevalence=shares,
+        **settings,
+    )
+
+
+def evaluate_each(
+    models: Mapping[str, BaseEstimator],
+    X: Any,
+    splits: Splits,
+    prevalence: Prevalence | None = None,
+    sample_weight: ArrayLike | None = None,
+    n_jobs: int | None = None,
+    *,
+    costs: Costs | None = None,
+    beta: float = 1.0,
+    prob: float = 0.9,
+) -> dict[str, Evaluation]:
+    """Evaluate named models on splits already made."""
+    check_settings(splits.classes, costs, beta, prob)
+    weights = as_weights(sample_weight, len(splits.codes))
+    shares = None if prevalence is None else prevalence_shares(prevalence, splits.classes)
+    # Intervals refit when they are first read, by when the caller's table may have changed.
+    kept = copy(X) if len(splits) > 1 else X
+    learners = {
+        name: Learner(clone(model), kept, weights, shares, n_jobs) for name, model in models.items()
+    }
+    return {
+        name: Evaluation(
+            splits,
+            *predictions,
+            costs=costs,
+            sample_weight=weights,
+            prevalence=shares,
+            learner=learners[name] if len(splits) > 1 else None,
+            beta=beta,
+            prob=prob,
+        )
+        for name, predictions in predict_each(learners, splits)
+    }
 
 
 def score(
-    y_true: Any,
-    y_pred: Any = None,
+    y_true: ArrayLike,
+    y_pred: ArrayLike | None = None,
     *,
-    proba: Any = None,
-    classes: Any = None,
-    costs: Any = None,
+    proba: ArrayLike | None = None,
+    classes: ArrayLike | None = None,
+    costs: Costs | None = None,
+    prevalence: Prevalence | None = None,
+    sample_weight: ArrayLike | None = None,
     beta: float = 1.0,
     prob: float = 0.9,
 ) -> Evaluation:
-    """Measure predictions made elsewhere: classes ``y_pred``, probabilities ``proba``, or both.
+    """Measure predictions made elsewhere: classes, probabilities, or both.
 
-    ``classes`` names the columns of ``proba``. By default they are a DataFrame's own, or else the
-    sorted labels found. ``costs``, ``beta`` and ``prob`` are as in :func:`evaluate`.
+    Parameters
+    ----------
+    y_true, y_pred : array-like of shape (rows,)
+    proba : array-like of shape (rows, classes), optional
+        With two classes, the second one's probability will do.
+    classes : array-like of shape (classes,), optional
+        The one order of ``proba``'s columns, of a matrix of ``costs``, and of the result. By
+        default it is that of a DataFrame's columns, or else of the sorted labels found.
+    prevalence : mapping from class to share, optional
+        The rows are reweighted to this mix of classes. The predictions stay as given.
+    costs, sample_weight, beta, prob
+        As in :func:`evaluate`.
+
+    Returns
+    -------
+    Evaluation
     """
-    if proba is None and np.ndim(y_pred) == 2 and np.shape(y_pred)[1] > 1:
+    require_same_length(y_true=y_true, y_pred=y_pred, proba=proba)
+    if y_pred is not None and proba is None and np.prod(np.shape(y_pred)[1:]) > 1:
         y_pred, proba = None, y_pred
-    if (
-        y_pred is not None
-        and np.asarray(y_pred).dtype.kind == "f"
-        and (np.mod(y_pred, 1) > 0).any()
-    ):
+    if y_pred is not None and np.asarray(y_pred).dtype.kind == "f" and np.mod(y_pred, 1).max() > 0:
         raise ValueError("y_pred holds fractions, not classes. Pass probabilities as proba=.")
     if y_pred is None and proba is None:
         raise ValueError("Give predicted classes (y_pred), probabilities (proba), or both.")
-    require_same_length(y_true=y_true, y_pred=y_pred, proba=proba)
     if classes is None and isinstance(proba, pd.DataFrame):
         classes = None if isinstance(proba.columns, pd.RangeIndex) else proba.columns
-    found, (codes, decisions, columns) = _encode_together(y_true, y_pred, classes)
+    found, (codes, decisions, order) = _encode_together(y_true, y_pred, classes)
     require_two_classes(found)
-    if columns is not None and sorted(columns) != list(range(len(found))):
-        raise ValueError(f"The classes {list(classes)} must name each of {found.tolist()} once.")
-    log_proba = None
-    if proba is not None:
-        named = found if columns is None else found[columns]
-        log_proba = align(_checked_log(proba, named), named, found)
-    splits = Splits.all_tested("given predictions", found, codes)
-    return Evaluation(splits, log_proba, decisions, costs=costs, beta=beta, prob=prob)
+    if order is not None:
+        if sorted(order) != list(range(len(found))):
+            given = found[order].tolist()
+            raise ValueError(f"The classes {given} must name each of {found.tolist()} once.")
+        found, position = found[order], np.argsort(order)
+        codes, decisions = position[codes], None if decisions is None else position[decisions]
+    return Evaluation(
+        Splits.all_tested(GIVEN_PREDICTIONS, found, codes),
+        None if proba is None else _checked_log(proba, found),
+        decisions,
+        costs=costs,
+        sample_weight=as_weights(sample_weight, len(codes)),
+        prevalence=None if prevalence is None else prevalence_shares(prevalence, found),
+        beta=beta,
+        prob=prob,
+    )
 
 
 def _encode_together(*label_sets: Any) -> tuple[Labels, list[Any]]:
@@ -126,7 +219,7 @@ def _encode_together(*label_sets: Any) -> tuple[Labels, list[Any]]:
     return classes, [None if pair is None else recode(*pair) for pair in encoded]
 
 
-def _checked_log(given: Any, classes: Labels) -> Floats:
+def _checked_log(given: ArrayLike, classes: Labels) -> Floats:
     proba = np.asarray(given, dtype=float)
     if proba.ndim == 1 and len(classes) == 2:
         proba = np.column_stack([1 - proba, proba])

@@ -1,86 +1,57 @@
-"""The result of an evaluation: predictions, and every measure of them on demand."""
+"""The result of an evaluation: every measure of the predictions, on demand."""
 
-from collections.abc import Iterator
-from dataclasses import KW_ONLY, dataclass, replace
+from collections.abc import Hashable, Iterator
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 import pandas as pd
+from scipy import special
 
-from bayesppl.arrays import Floats, Ints, Labels
-from bayesppl.data.costs import cost_matrix
+from bayesppl.arrays import Floats, Labels
+from bayesppl.data.costs import Costs, cost_matrix
 from bayesppl.display import Heading, Part, Printable, counted, json_safe, number
 from bayesppl.evaluation import intervals, measures
-from bayesppl.evaluation.splits import APPARENT, Splits
+from bayesppl.evaluation.calibration import Claims, intercept_terms, slope_terms
+from bayesppl.evaluation.overlap import added_variance
+from bayesppl.evaluation.scored import ScoredRows
+from bayesppl.evaluation.splits import APPARENT
 from bayesppl.tails import tails
 
+if TYPE_CHECKING:
+    from bayesppl.evaluation.elpd import ExactLOO
 
-@dataclass(frozen=True, repr=False, eq=False)
-class Evaluation(Printable):
+
+@dataclass(frozen=True, repr=False, eq=False, kw_only=True)
+class Evaluation(ScoredRows, Printable):
     """Measures of predictions, pooled over the tested rows. Each is computed when first read.
 
     ``split_log_proba`` (predictions, classes) and ``split_decisions`` (class codes) follow
     ``splits.rows``. Without decisions, the likeliest class is taken. An undefined measure is NaN.
     """
 
-    splits: Splits
-    split_log_proba: Floats | None
-    split_decisions: Ints | None = None
-    held_out: Any = None
-    _: KW_ONLY
-    costs: Any = None
     beta: float = 1.0
     prob: float = 0.9
 
     def __post_init__(self) -> None:
         check_settings(self.classes, self.costs, self.beta, self.prob)
-
-    @property
-    def classes(self) -> Labels:
-        """The classes, in the order of the columns of ``proba``."""
-        return self.splits.classes
-
-    @cached_property
-    def rows(self) -> Ints:
-        """The table position of each prediction, ascending; a row recurs once per repeat."""
-        return self.splits.rows[self._table_order]
-
-    @cached_property
-    def actual(self) -> Labels:
-        """The true class of each of ``rows``."""
-        return self.classes[self.splits.codes[self.rows]]
-
-    @cached_property
-    def predicted(self) -> Labels:
-        """The predicted class of each of ``rows``."""
-        return self.classes[self.decisions[self._table_order]]
-
-    @cached_property
-    def log_proba(self) -> Floats | None:
-        """Log class probabilities of ``rows``; None where only classes were predicted."""
-        given = self.split_log_proba
-        return None if given is None else given.take(self._table_order, axis=0)
-
-    @cached_property
-    def proba(self) -> Floats | None:
-        """Class probabilities of ``rows``; None where only classes were predicted."""
-        return None if self.log_proba is None else np.exp(self.log_proba)
+        super().__post_init__()
 
     @cached_property
     def error(self) -> float:
         """The share of wrong predictions."""
-        return float(np.count_nonzero(self._wrong) / len(self._wrong))
+        return self._mean("error")
 
     @cached_property
     def accuracy(self) -> float:
         """The share of right predictions."""
-        return float(np.count_nonzero(~self._wrong) / len(self._wrong))
+        return self._mean("accuracy")
 
     @cached_property
     def mean_fold_error(self) -> float:
         """The mean of the folds' errors; unlike ``error``, it weighs unequal folds equally."""
-        return float(self.splits.mean_by_split(self.terms("error")).mean())
+        return float(self.folds["error"].mean())
 
     @cached_property
     def balanced_accuracy(self) -> float:
@@ -90,44 +61,63 @@ class Evaluation(Printable):
     @cached_property
     def balanced_accuracy_posterior_mean(self) -> float:
         """Its posterior mean, with Beta(2/K, 2/K) on each of the K recalls."""
-        return intervals.balanced_accuracy_mean(self._effective_counts)
+        return self._posterior.balanced_accuracy_mean()
 
     @cached_property
     def cost(self) -> float:
         """The mean cost of a decision under ``costs``."""
-        return float(self.terms("cost").mean())
+        return self._mean("cost")
 
     @cached_property
     def log_loss(self) -> float:
         """The mean of −ln p(true class), never clipped; see ``impossible_rows``."""
-        return float(self.terms("log_loss").mean())
+        return self._mean("log_loss")
+
+    @cached_property
+    def capped_log_loss(self) -> float:
+        """The log loss with every probability counted as at least 1e-15, so always finite."""
+        return self._mean("capped_log_loss")
 
     @cached_property
     def impossible_rows(self) -> int:
         """How many rows had probability 0 for their true class, making ``log_loss`` infinite."""
-        return len(np.unique(self.splits.rows[np.isinf(self.terms("log_loss"))]))
+        is_impossible = np.isinf(self._row_values("log_loss")) & (self._weights > 0)
+        return len(np.unique(self.splits.rows[is_impossible]))
 
     @cached_property
     def brier(self) -> float:
         """The mean squared error of the probabilities: up to 1 for two classes, else up to 2."""
-        return float(self.terms("brier").mean())
+        return self._mean("brier")
 
     @cached_property
     def roc_auc(self) -> float:
-        """The area under the ROC curve, averaged over each class against the rest."""
-        return float(self.terms("roc_auc").mean().clip(0, 1))
+        """The area under the ROC curve within splits, averaged over each class against the rest."""
+        return float(np.clip(self._mean("roc_auc"), 0, 1))
+
+    @cached_property
+    def calibration_slope(self) -> float:
+        """1 if calibrated, and under 1 if overconfident: the factor that the log odds need."""
+        return measures.mean(self._calibration_terms["calibration_slope"], self.frequencies)
+
+    @cached_property
+    def calibration_intercept(self) -> float:
+        """0 if calibrated, and under 0 if too high on average: the shift that the log odds need."""
+        return measures.mean(self._calibration_terms["calibration_intercept"], self.frequencies)
 
     @cached_property
     def confusion(self) -> pd.DataFrame:
         """Counts of predictions: actual classes in rows, predicted classes in columns."""
+        counts = self._counts
+        if self.prevalence is not None:
+            counts = counts * self._class_factors[:, None]
         actual, predicted = (pd.Index(self.classes, name=n) for n in ("actual", "predicted"))
-        return pd.DataFrame(self._counts, actual, predicted)
+        return pd.DataFrame(counts, actual, predicted)
 
     @cached_property
     def per_class(self) -> pd.DataFrame:
         """TP, FP, FN, TN, precision, recall, F-beta and specificity, each class as the positive."""
-        tp, fp, fn = measures.outcomes(self._counts)
-        tn = self._counts.sum() - tp - fp - fn
+        tp, fp, fn = measures.outcomes(counts := self.confusion.to_numpy())
+        tn = counts.sum() - tp - fp - fn
         columns = {"TP": tp, "FP": fp, "FN": fn, "TN": tn} | measures.rates(tp, fp, fn, self.beta)
         columns["specificity"] = measures.ratio(tn, tn + fp)
         return pd.DataFrame(columns, pd.Index(self.classes, name="class"))
@@ -135,7 +125,7 @@ class Evaluation(Printable):
     @cached_property
     def per_class_intervals(self) -> pd.DataFrame:
         """``precision_lower``, ``precision_upper`` and so on, for each rate of ``per_class``."""
-        bounds = intervals.class_intervals(self._effective_counts, self.beta, self.prob)
+        bounds = self._posterior.by_class()
         columns = {
             f"{name}_{side}": values
             for name, both in bounds.items()
@@ -146,94 +136,111 @@ class Evaluation(Printable):
     @cached_property
     def summary(self) -> pd.DataFrame:
         """Each overall measure's ``estimate``, and its interval from ``lower`` to ``upper``."""
-        means = intervals.class_means(self._effective_counts, self.beta, self.prob)
-        right, wrong = self.splits.distinct_rows * np.array([self.accuracy, self.error])
+        means, accuracy = self._posterior.class_means(), self._posterior.accuracy()
         bounds = {
-            "accuracy": intervals.share_interval(right, wrong, self.prob),
-            "error": intervals.share_interval(wrong, right, self.prob),
+            "accuracy": accuracy,
+            "error": 1 - accuracy[::-1],
             "balanced_accuracy": means.loc["macro_recall"].to_numpy()[1:],
         }
-        limits = {"cost": (-np.inf, np.inf)} if self.costs is not None else {}
+        if self.costs is not None:
+            bounds["cost"] = self._interval(self.terms("cost"))
         if self.split_log_proba is not None:
-            most = 1 if len(self.classes) == 2 else 2
-            limits |= {"log_loss": (0, np.inf), "brier": (0, most), "roc_auc": (0, 1)}
-        for name, limit in limits.items():
-            by_row = self.splits.mean_by_row(self.terms(name))
-            bounds[name] = intervals.mean_interval(by_row, self.prob).clip(*limit)
+            most = {"log_loss": np.inf, "brier": 1 if len(self.classes) == 2 else 2, "roc_auc": 1}
+            bounds |= {name: self._interval(self.terms(name)).clip(0, most[name]) for name in most}
+            bounds |= {name: self._interval(v) for name, v in self._calibration_terms.items()}
         rows = [[getattr(self, name), *both] for name, both in bounds.items()]
         return pd.concat([pd.DataFrame(rows, list(bounds), means.columns), means])
 
     @cached_property
+    def variance_inflation(self) -> float:
+        """How many times shared training rows multiply the variance of a score, from 1 to 2."""
+        if len(self.splits) == 1:
+            return 1.0
+        tested_share = self.splits.distinct_rows / len(self.splits.codes)
+        return 1 + tested_share * added_variance(self.learner, self.splits)
+
+    @cached_property
     def folds(self) -> pd.DataFrame:
         """Each split's number of test rows, error and log loss."""
-        means = {n: self.splits.mean_by_split(self.terms(n)) for n in ("error", "log_loss")}
+        means = {
+            name: measures.mean_by(self.splits.numbers, self.terms(name), self.frequencies)
+            for name in ("error", "log_loss")
+        }
         index = pd.RangeIndex(1, len(self.splits) + 1, name="fold")
         return pd.DataFrame({"rows": self.splits.sizes} | means, index)
 
-    def terms(self, metric: str) -> Floats:
-        """One value for each of ``splits.rows``, whose mean is the metric."""
-        measures.require_metric(metric)
-        actual, log_proba = self.splits.actual, self.split_log_proba
-        match metric:
-            case "error":
-                return self._wrong.astype(float)
-            case "accuracy":
-                return 1.0 - self._wrong
-            case "balanced_accuracy":
-                return measures.balanced_accuracy_terms(self.terms("accuracy"), actual)
-            case "cost" if self.costs is not None:
-                return cost_matrix(self.costs, self.classes)[actual, self.decisions]
-            case "log_loss" if log_proba is not None:
-                return 0.0 - log_proba[np.arange(len(actual)), actual]
-            case "brier" if log_proba is not None:
-                return measures.brier_terms(np.exp(log_proba), actual)
-            case "roc_auc" if log_proba is not None:
-                return measures.roc_auc_terms(np.exp(log_proba), actual)
-        return np.full(len(actual), np.nan)
+    def calibration(self, bins: int = 10, label: Hashable = None) -> pd.DataFrame:
+        """Mean ``probability`` against observed ``frequency``, in each occupied bin.
 
-    def calibration(self, bins: int = 10, label: Any = None) -> pd.DataFrame:
-        """Mean ``probability`` against observed ``frequency``, in each occupied bin of equal width.
+        Parameters
+        ----------
+        bins : int
+            How many bins of equal width.
+        label : a class, optional
+            Whose probability. By default it is that of the second of two classes, or with more,
+            of each row's likeliest class.
 
-        The probability is that of the class ``label``. By default it is that of the second of two
-        classes, or with more, of each row's likeliest class.
+        Returns
+        -------
+        DataFrame
+            ``start``, ``end``, ``count``, ``probability``, and ``frequency`` from ``lower`` to
+            ``upper``.
         """
-        proba = np.exp(self._require_log_proba("Calibration"))
         if bins < 1:
             raise ValueError(f"bins must be 1 or more, not {bins}.")
-        if label is None:
-            target = 1 if len(self.classes) == 2 else proba.argmax(axis=1)
-        elif label in self.classes.tolist():
-            target = self.classes.tolist().index(label)
-        else:
-            raise ValueError(f"{label!r} is not one of the classes {self.classes.tolist()}.")
-        claimed, edges = proba[np.arange(len(proba)), target], np.linspace(0, 1, bins + 1)
+        log_proba, target = self._require_log_proba("Calibration"), self._target(label)
+        claimed = np.exp(log_proba[np.arange(len(log_proba)), target])
+        edges = np.linspace(0, 1, bins + 1)
         found = edges[1:-1].searchsorted(claimed)
-        count, total, hits = (
-            np.bincount(found, values, bins)
-            for values in (None, claimed, self.splits.actual == target)
+        factor = self._class_factors[self.splits.actual]
+        count, mass = np.bincount(found, self.frequencies, bins), self._weights * factor
+        probability, frequency = (
+            measures.mean_by(found, values, mass, bins)
+            for values in (claimed, 1.0 * (self.splits.actual == target))
         )
-        weight = self._prediction_weight
-        lower, upper = intervals.share_interval(hits * weight, (count - hits) * weight, self.prob)
+        # Rows of unequal importance are worth fewer equal ones (Kish).
+        worth = measures.ratio(
+            np.bincount(found, mass, bins) ** 2, np.bincount(found, mass * factor, bins)
+        )
+        worth *= self._prediction_weight
+        lower, upper = intervals.share_interval(
+            frequency * worth, (1 - frequency) * worth, self.prob
+        )
         table = pd.DataFrame({"start": edges[:-1], "end": edges[1:], "count": count}).assign(
-            probability=measures.ratio(total, count),
-            frequency=measures.ratio(hits, count),
-            lower=lower,
-            upper=upper,
+            probability=probability, frequency=frequency, lower=lower, upper=upper
         )
         return table[count > 0].reset_index(drop=True)
 
-    def minimize_cost(self, costs: Any = None) -> "Evaluation":
-        """The evaluation of the decisions of least expected cost, by default under its costs."""
-        costs = self.costs if costs is None else costs
+    def minimize_cost(self, costs: Costs | None = None) -> "Evaluation":
+        """The evaluation of the decisions of least expected cost.
+
+        Parameters
+        ----------
+        costs : mapping, DataFrame or matrix, optional
+            As in :func:`evaluate`; by default this evaluation's own.
+
+        Returns
+        -------
+        Evaluation
+        """
+        if (costs := self.costs if costs is None else costs) is None:
+            raise ValueError("minimize_cost needs costs, here or in evaluate.")
         proba = np.exp(self._require_log_proba("Minimising cost"))
         expected = proba @ cost_matrix(costs, self.classes)
         return replace(self, split_decisions=expected.argmin(axis=1), costs=costs)
 
-    def to_arviz(self, kind: Literal["conditional", "joint"] = "conditional") -> Any:
-        """Leave-one-out scores as an ``arviz.ELPDDataLOO``, for ``az.compare``.
+    def to_arviz(self, kind: Literal["conditional", "joint"] = "conditional") -> "ExactLOO":
+        """Leave-one-out scores for ``az.compare``, which refuses to mix the two kinds.
 
-        "conditional" is log p(y | x, other rows), which judges a classifier. "joint" is
-        log p(x, y | other rows), which ``az.loo`` estimates on the generative model.
+        Parameters
+        ----------
+        kind : {"conditional", "joint"}
+            "conditional" is log p(y | x, other rows), which judges a classifier. "joint" is
+            log p(x, y | other rows), which ``az.loo`` estimates on the generative model.
+
+        Returns
+        -------
+        arviz.ELPDDataLOO
         """
         from bayesppl.evaluation.elpd import as_elpd
 
@@ -241,6 +248,10 @@ class Evaluation(Printable):
             raise ValueError(f"kind must be 'conditional' or 'joint', not {kind!r}.")
         if self.splits.pairs is not None:
             raise ValueError("Only leave-one-out converts to ArviZ: evaluate with cv='loo'.")
+        if self.sample_weight is not None or self.prevalence is not None:
+            raise ValueError(
+                "ArviZ takes no weights: evaluate without sample_weight or prevalence."
+            )
         if kind == "conditional":
             scores = self._require_log_proba("A leave-one-out score")
         elif self.held_out is None:
@@ -259,13 +270,18 @@ class Evaluation(Printable):
                 "optimistic": self.splits.protocol == APPARENT,
                 "rows": self.splits.distinct_rows,
                 "classes": self.classes.tolist(),
+                "prevalence": self.prevalence,
                 "beta": self.beta,
                 "prob": self.prob,
                 **self.summary["estimate"].to_dict(),
                 "mean_fold_error": self.mean_fold_error,
                 "impossible_rows": self.impossible_rows,
                 "intervals": self.summary[["lower", "upper"]].to_dict("index"),
-                "confusion": {"rows": "actual", "columns": "predicted", "counts": self._counts},
+                "confusion": {
+                    "rows": "actual",
+                    "columns": "predicted",
+                    "counts": self.confusion.to_numpy(),
+                },
                 "per_class": per_class.to_dict("records"),
                 "folds": self.folds.to_dict("records") if self.splits.pairs else None,
                 "calibration": self.calibration().to_dict("records") if has_proba else None,
@@ -274,6 +290,10 @@ class Evaluation(Printable):
 
     def parts(self) -> Iterator[Part]:
         yield from self.splits.parts()
+        if self.prevalence is not None:
+            shares = zip(self.classes, self.prevalence, strict=True)
+            mix = ", ".join(f"{100 * share:.3g}% {label}" for label, share in shares)
+            yield f"The tested rows are reweighted to {mix}."
         yield Heading(f"Measures, with {100 * self.prob:g}% intervals")
         yield self.summary
         if self.impossible_rows:
@@ -287,49 +307,76 @@ class Evaluation(Printable):
                 f"The {len(errors)} splits' errors run from {number(errors.min())} to "
                 f"{number(errors.max())}, with mean {number(self.mean_fold_error)}."
             )
-        repeats = ", summed over repeats" if self._prediction_weight < 1 else ""
+        repeats = (
+            ", summed over repeats" if self.splits.distinct_rows < len(self.splits.rows) else ""
+        )
         yield Heading(f"Confusion matrix{repeats}")
         yield self.confusion
         yield Heading(f"Per class{repeats} (f_score is F{self.beta:g})")
         yield self.per_class
 
-    def _require_log_proba(self, purpose: str) -> Floats:
-        if self.split_log_proba is None:
-            raise ValueError(f"{purpose} needs probabilities, and only classes were predicted.")
-        return self.split_log_proba
+    def _mean(self, metric: str) -> float:
+        return measures.mean(self.terms(metric), self.frequencies)
+
+    def _target(self, label: Hashable = None) -> Any:
+        """The code of the class whose probability is checked: one for all rows, or one each."""
+        names = self.classes.tolist()
+        if label is None:
+            return 1 if len(names) == 2 else self._require_log_proba("Calibration").argmax(axis=1)
+        if label not in names:
+            raise ValueError(f"{label!r} is not one of the classes {names}.")
+        return names.index(label)
 
     @cached_property
-    def _table_order(self) -> Ints:
-        return np.argsort(self.splits.rows, kind="stable")
+    def _calibration_terms(self) -> dict[str, Floats]:
+        slope = intercept = np.full(len(self.splits.rows), np.nan)
+        if self.split_log_proba is not None:
+            claims = Claims.of(self.split_log_proba, self.splits.actual, self._target())
+            factor = self._class_factors[self.splits.actual]
+            slope = slope_terms(claims, self._weights, factor)
+            intercept = intercept_terms(claims, self._weights, factor)
+        return {"calibration_slope": slope, "calibration_intercept": intercept}
+
+    def _interval(self, terms: Floats) -> Floats:
+        """Student's t interval for the mean of the terms."""
+        if not np.isfinite(estimate := measures.mean(terms, self.frequencies)):
+            return np.full(2, np.nan)
+        variance, df = self._variance(terms, self.splits.groups)
+        error = np.sqrt(variance * self.variance_inflation)
+        return estimate + error * special.stdtrit(df, tails(self.prob))
+
+    def _variance(self, terms: Floats, groups: Any) -> tuple[float, float]:
+        """Of the terms' mean. Testing a row again brings no new row."""
+        tested = np.flatnonzero(np.bincount(self.splits.rows))
+        weights = np.ones(len(tested)) if self.sample_weight is None else self.sample_weight[tested]
+        by_row = self.splits.mean_by_row(terms)
+        return intervals.variance_of_mean(
+            by_row, weights, None if groups is None else groups[tested]
+        )
 
     @cached_property
-    def decisions(self) -> Ints:
-        """The code of each predicted class, in the order of ``splits.rows``."""
-        if self.split_decisions is None:
-            return self._require_log_proba("Deciding").argmax(axis=1)
-        return self.split_decisions
-
-    @cached_property
-    def _wrong(self) -> Any:
-        return self.decisions != self.splits.actual
-
-    @cached_property
-    def _counts(self) -> Ints:
+    def _counts(self) -> Floats:
         shape = (len(self.classes),) * 2
         cells = np.ravel_multi_index((self.splits.actual, self.decisions), shape)
-        return np.bincount(cells, minlength=shape[0] * shape[1]).reshape(shape)
+        return np.bincount(cells, self.frequencies, shape[0] * shape[1]).reshape(shape)
 
-    @property
+    @cached_property
     def _prediction_weight(self) -> float:
-        """Testing a row again brings no new row, so repeats share one row's weight."""
-        return self.splits.distinct_rows / len(self.splits.rows)
+        """What a prediction is worth in independent rows, given repeats, overlap and groups."""
+        inflation = self.variance_inflation
+        if self.splits.groups is not None:
+            errors = self.terms("error")
+            grouped, alone = (self._variance(errors, g)[0] for g in (self.splits.groups, None))
+            inflation *= grouped / alone if grouped > alone > 0 else 1
+        return self.splits.distinct_rows / len(self.splits.rows) / inflation
 
-    @property
-    def _effective_counts(self) -> Floats:
-        return self._counts * self._prediction_weight
+    @cached_property
+    def _posterior(self) -> intervals.ConfusionPosterior:
+        counts = self._counts * self._prediction_weight
+        return intervals.ConfusionPosterior(counts, self.prevalence, self.beta, self.prob)
 
 
-def check_settings(classes: Labels, costs: Any, beta: float, prob: float) -> None:
+def check_settings(classes: Labels, costs: Costs | None, beta: float, prob: float) -> None:
     tails(prob)
     if not 0 < beta < np.inf:
         raise ValueError(f"beta must be positive and finite, not {beta}.")

@@ -7,7 +7,7 @@ from bayesppl.evaluation.differences import Chances
 
 DRAWS = 10_000
 # In tables. With no such prior, three wins in three would be all but certain.
-PRIOR_WEIGHT = 0.5
+PRIOR_WEIGHT = 0.6
 
 
 def signed_rank_test(gains: Floats, rope: float, rng: np.random.RandomState) -> Chances:

@@ -2,23 +2,26 @@
 
 import warnings
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from numbers import Integral
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 from sklearn import model_selection
-from sklearn.utils import _safe_indexing, check_random_state, indexable
+from sklearn.utils import check_random_state
 
 from bayesppl.arrays import Floats, Ints, Labels, Seed
 from bayesppl.data.labels import encode_labels
 from bayesppl.display import Part, Printable, counted
+from bayesppl.evaluation.inputs import Protocol, require_same_length, require_two_classes
 
 type Pair = tuple[Ints, Ints]
 
 APPARENT = "apparent (tested on the training rows, so optimistic)"
+GIVEN_PREDICTIONS = "given predictions"
 HOLDOUT_SHARE = 0.2
 
 
@@ -26,13 +29,15 @@ HOLDOUT_SHARE = 0.2
 class Splits(Printable):
     """A table's classes, each row's class code, and its (train, test) row positions.
 
-    ``pairs`` is None for leave-one-out, whose pairs would take rows² memory.
+    ``pairs`` is None for leave-one-out, whose pairs would take rows² memory. ``groups`` codes
+    each row's group, if rows come in groups.
     """
 
     protocol: str
     classes: Labels
     codes: Ints
     pairs: list[Pair] | None
+    groups: Ints | None = None
 
     @classmethod
     def all_tested(cls, protocol: str, classes: Labels, codes: Ints) -> "Splits":
@@ -67,6 +72,11 @@ class Splits(Printable):
         return np.array([len(test) for _, test in self.pairs])
 
     @cached_property
+    def numbers(self) -> Ints:
+        """The split, from 0, that tests each of ``rows``."""
+        return np.repeat(np.arange(len(self)), self.sizes)
+
+    @cached_property
     def distinct_rows(self) -> int:
         """How many rows are tested at least once."""
         return int(np.count_nonzero(np.bincount(self.rows)))
@@ -95,18 +105,35 @@ class Splits(Printable):
 
 
 def make_splits(
-    X: Any, y: Any, cv: Any = 10, *, groups: Any = None, repeats: int = 1, random_state: Seed = 0
+    X: Any,
+    y: ArrayLike,
+    cv: Protocol = 10,
+    *,
+    groups: ArrayLike | None = None,
+    repeats: int = 1,
+    random_state: Seed = 0,
 ) -> Splits:
     """The splits that :func:`evaluate` uses for the same arguments.
 
-    Pass ``.pairs`` to a model's ``held_out``, and its log probabilities to
-    ``Evaluation(splits, log_proba)``.
+    Parameters
+    ----------
+    X, y, cv, groups, repeats, random_state
+        As in :func:`evaluate`.
+
+    Returns
+    -------
+    Splits
+        Pass ``.pairs`` to a model's ``held_out``, and its log probabilities to
+        ``Evaluation(splits, log_proba)``.
     """
+    require_same_length(X=X, y=y, groups=groups)
     classes, codes = encode_labels(y)
-    require_same_length(X=X, y=codes, groups=groups)
+    groups = _group_codes(groups)
     require_two_classes(classes)
     if not isinstance(repeats, Integral) or repeats < 1:
         raise ValueError(f"repeats must be a whole number, 1 or more, not {repeats!r}.")
+    if isinstance(cv, model_selection.LeaveOneOut):
+        cv = "loo"
     word = cv if isinstance(cv, str) else None
     pairs: list[Pair] | None
     if isinstance(cv, Integral):
@@ -117,13 +144,13 @@ def make_splits(
     elif word == "holdout" or isinstance(cv, float):
         rng, share = as_random_state(random_state), HOLDOUT_SHARE if word else cv
         protocol = f"{'stratified' if groups is None else 'grouped'} holdout of {share:.0%}"
-        pairs = [_holdout(codes, share, groups, rng) for _ in range(repeats)]
+        pairs = [holdout(codes, share, groups, rng) for _ in range(repeats)]
     elif repeats > 1:
         raise ValueError("repeats needs random splits: a number of folds, or a holdout.")
     elif word == "loo" and groups is not None:
         protocol = "leave-one-group-out"
         pairs = list(model_selection.LeaveOneGroupOut().split(codes, groups=groups))
-    elif word == "loo" or isinstance(cv, model_selection.LeaveOneOut):
+    elif word == "loo":
         protocol, pairs = "leave-one-out", None
     elif word == "apparent":
         protocol, pairs = APPARENT, [(np.arange(len(codes)),) * 2]
@@ -137,84 +164,17 @@ def make_splits(
             "cv must be a number of folds, a test share, 'loo', 'holdout', 'apparent', "
             f"a scikit-learn splitter or (train, test) pairs, not {cv!r}."
         )
-    return Splits(protocol + (f", {repeats} repeats" if repeats > 1 else ""), classes, codes, pairs)
+    if groups is not None and pairs is not None:
+        _require_whole_groups(pairs, groups)
+    protocol += f", {repeats} repeats" if repeats > 1 else ""
+    return Splits(protocol, classes, codes, pairs, groups)
 
 
-@dataclass(frozen=True, repr=False, eq=False)
-class Partition(Printable):
-    """The result of :func:`split`. It unpacks as ``train, validation, test``, each ``(X, y)``.
-
-    ``rows`` holds each part's row positions, and ``counts`` its rows by class.
-    """
-
-    train: tuple[Any, Any]
-    validation: tuple[Any, Any]
-    test: tuple[Any, Any]
-    rows: dict[str, Ints]
-    counts: pd.DataFrame
-
-    def __iter__(self) -> Iterator[tuple[Any, Any]]:
-        return iter((self.train, self.validation, self.test))
-
-    def parts(self) -> Iterator[Part]:
-        yield ", ".join(f"{name}: {counted(len(rows), 'row')}" for name, rows in self.rows.items())
-        yield self.counts
-
-
-def split(
-    X: Any,
-    y: Any,
-    *,
-    validation: float = 0.2,
-    test: float = 0.2,
-    groups: Any = None,
-    random_state: Seed = 0,
-) -> Partition:
-    """Split a table, stratified by class, into training, validation and test parts.
-
-    ``validation`` and ``test`` are shares of the whole table, or of its ``groups``, which stay
-    whole. ``validation=0`` leaves that part empty. The test rows are those of
-    ``evaluate(..., cv=test)`` under the same ``random_state``.
-    """
-    if not (validation >= 0 and test > 0 and validation + test < 1):
-        raise ValueError(
-            f"validation={validation} and test={test} must be shares that leave rows for training."
-        )
-    rng = as_random_state(random_state)
-    splits = make_splits(X, y, float(test), groups=groups, random_state=rng)
-    [(rest, tested)] = splits
-    rows = {"train": rest, "validation": rest[:0], "test": tested}
-    if validation:
-        rest_groups = None if groups is None else np.asarray(groups)[rest]
-        kept, held = _holdout(splits.codes[rest], validation / (1 - test), rest_groups, rng)
-        rows |= {"train": rest[kept], "validation": rest[held]}
-    counts = pd.DataFrame(
-        {k: np.bincount(splits.codes[v], minlength=len(splits.classes)) for k, v in rows.items()},
-        index=pd.Index(splits.classes, name="class"),
-    )
-    X, y = indexable(X, y)
-    first, second, third = ((_safe_indexing(X, v), _safe_indexing(y, v)) for v in rows.values())
-    return Partition(first, second, third, rows, counts)
-
-
-def require_same_length(**named: Any) -> None:
-    lengths = {name: _row_count(values) for name, values in named.items() if values is not None}
-    if len(set(lengths.values())) > 1:
-        found = ", ".join(f"{name} has {counted(n, 'row')}" for name, n in lengths.items())
-        raise ValueError(f"The lengths differ: {found}.")
-    if 0 in lengths.values():
-        raise ValueError(f"{next(iter(lengths))} has no rows.")
-
-
-def _row_count(values: Any) -> int:
-    if hasattr(values, "shape"):
-        return values.shape[0]
-    return len(pd.DataFrame(values) if isinstance(values, dict) else values)
-
-
-def require_two_classes(classes: Labels) -> None:
-    if len(classes) < 2:
-        raise ValueError(f"There is a single class, {classes.tolist()}; evaluation needs two.")
+def stratified_folds(splits: Splits, folds: int) -> Splits:
+    """The same table in at most this many folds, always the same ones."""
+    units = len(splits.codes) if splits.groups is None else splits.groups.max() + 1
+    pairs = _k_fold(splits.codes, min(folds, units), splits.groups, np.random.RandomState(0))
+    return replace(splits, pairs=pairs)
 
 
 def as_random_state(seed: Seed) -> np.random.RandomState:
@@ -269,7 +229,7 @@ def _k_fold(codes: Ints, folds: int, groups: Any, rng: np.random.RandomState) ->
     return list(model_selection.GroupKFold(**settings).split(codes, groups=groups))
 
 
-def _holdout(codes: Ints, share: float, groups: Any, rng: np.random.RandomState) -> Pair:
+def holdout(codes: Ints, share: float, groups: Any, rng: np.random.RandomState) -> Pair:
     if not 0 < share < 1:
         raise ValueError(f"A test share must lie between 0 and 1, not {share}.")
     total, counts = len(codes), np.unique_counts(codes).counts
@@ -306,3 +266,21 @@ def _checked_pairs(given: Any, total: int) -> list[Pair]:
     if not pairs:
         raise ValueError("cv holds no splits. A generator of splits can be used only once.")
     return pairs
+
+
+def _group_codes(groups: ArrayLike | None) -> Ints | None:
+    if groups is None:
+        return None
+    codes = pd.factorize(pd.Series(np.ravel(groups)), sort=True)[0]
+    if (codes < 0).any():
+        raise ValueError("Some rows have no group. Give each a label of its own, or drop them.")
+    return codes
+
+
+def _require_whole_groups(pairs: list[Pair], groups: Ints) -> None:
+    for number, (train, test) in enumerate(pairs, 1):
+        if np.isin(groups[test], groups[train], kind="table").any():
+            raise ValueError(
+                f"Split {number} has rows of one group on both sides. With groups=, let cv be a "
+                "number of folds, 'loo', 'holdout' or a splitter such as GroupKFold."
+            )

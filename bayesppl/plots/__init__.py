@@ -5,6 +5,7 @@ For traces, ranks and predictive checks, give `NaiveBayes.sample`'s trees to Arv
 
 from bayesppl.plots.checks import sweep, verification
 from bayesppl.plots.columns import densities, parameters
+from bayesppl.plots.experiments import experiment
 from bayesppl.plots.predictions import explanation, intervals
 from bayesppl.plots.scores import calibration, confusion, difference, learning_curve
 
@@ -13,6 +14,7 @@ __all__ = [
     "confusion",
     "densities",
     "difference",
+    "experiment",
     "explanation",
     "intervals",
     "learning_curve",

@@ -1,5 +1,6 @@
 """Evaluations and comparisons."""
 
+import textwrap
 from collections.abc import Mapping
 
 import matplotlib.pyplot as plt
@@ -24,7 +25,16 @@ from bayesppl.plots.style import (
 
 @styled
 def confusion(result: Evaluation) -> Figure:
-    """The confusion matrix. Shades are each actual class's share, and the numbers are counts."""
+    """The confusion matrix. Shades are each actual class's share, and the numbers are counts.
+
+    Parameters
+    ----------
+    result : Evaluation
+
+    Returns
+    -------
+    Figure
+    """
     counts, size = result.confusion.to_numpy(), len(result.classes)
     labels = [short(label, 26) for label in result.classes]
     margin, upright = (
@@ -33,14 +43,13 @@ def confusion(result: Evaluation) -> Figure:
     )
     side = min(1.6 + 0.45 * size, WIDTH)
     figure, axes = plt.subplots(figsize=(side + margin + 1.3, side + margin * (not upright) + 0.3))
-    shares = counts / np.maximum(counts.sum(axis=1, keepdims=True), 1)
+    shares = counts / np.where(counts.any(axis=1), counts.sum(axis=1), 1)[:, None]
     image = axes.imshow(shares, cmap="Blues", vmin=0, vmax=1, aspect="auto")
     figure.colorbar(image, label="share of the actual class", aspect=30)
     for i, j in np.argwhere((counts > 0) | (size <= 10)) if size <= 40 else ():
         colour = "white" if shares[i, j] > 0.55 else "black"
-        axes.text(
-            j, i, counts[i, j], ha="center", va="center", color=colour, size=10 if size <= 10 else 7
-        )
+        text = f"{counts[i, j]:.0f}" if counts[i, j] >= 100 else f"{counts[i, j]:.3g}"
+        axes.text(j, i, text, ha="center", va="center", color=colour, size=10 if size <= 10 else 7)
     ticks = np.arange(0, size, -(-size // 40))
     axes.set_xticks(ticks, [labels[t] for t in ticks], rotation=0 if upright else 90)
     axes.set_yticks(ticks, [labels[t] for t in ticks])
@@ -52,7 +61,18 @@ def confusion(result: Evaluation) -> Figure:
 def calibration(
     results: Evaluation | Comparison | Mapping[str, Evaluation], bins: int = 10
 ) -> Figure:
-    """Observed frequency against predicted probability, with intervals, for one model or more."""
+    """Observed frequency against predicted probability, with intervals, for one model or more.
+
+    Parameters
+    ----------
+    results : Evaluation, Comparison or mapping from name to Evaluation
+    bins : int
+        How many bins of equal width.
+
+    Returns
+    -------
+    Figure
+    """
     if isinstance(results, Comparison):
         results = results.results
     named = results if isinstance(results, Mapping) else {"model": results}
@@ -72,19 +92,31 @@ def calibration(
 
 @styled
 def learning_curve(curve: LearningCurve) -> Figure:
-    """The median held-out score against the training rows, with the band over splits."""
+    """The median held-out score against the training rows, with the band over splits.
+
+    Parameters
+    ----------
+    curve : LearningCurve
+
+    Returns
+    -------
+    Figure
+    """
     figure, (axes,) = panels(1, 1, 2.8)
-    entries, table = {}, curve.table.replace(np.inf, np.nan)
+    entries, table = {}, curve.table
     for number, (name, rows) in enumerate(table.groupby("model", sort=False)):
         look = series(number)
         axes.fill_between(
             rows["size"], rows["lower"], rows["upper"], color=look["color"], alpha=0.15, lw=0
         )
-        label = short(name) + " (infinite where not drawn)" * bool(rows["median"].isna().any())
-        (entries[label],) = axes.plot(rows["size"], rows["median"], ms=5, **look)
+        (entries[short(name)],) = axes.plot(rows["size"], rows["median"], ms=5, **look)
     axes.set_xlim(table["size"].min() / 1.1, table["size"].max() * 1.1)
     log_scale(axes, "x")
     if table["lower"].min() > 0 and table["upper"].max() > 30 * table["lower"].min():
+        # A lucky split's loss can be many powers of ten below the rest.
+        axes.set_ylim(
+            max(table["lower"].min(), table["upper"].max() / 1e4) / 1.3, table["upper"].max() * 1.3
+        )
         log_scale(axes, "y")
     axes.set(xlabel="training rows", ylabel=f"held-out {curve.metric.replace('_', ' ')}")
     legend(figure, entries, 3)
@@ -93,16 +125,25 @@ def learning_curve(curve: LearningCurve) -> Figure:
 
 @styled
 def difference(result: Difference | Comparison) -> Figure:
-    """The posterior of a difference between two models; of a comparison, its first pair."""
+    """The posterior of a difference between two models; of a comparison, its first pair.
+
+    Parameters
+    ----------
+    result : Difference or Comparison
+
+    Returns
+    -------
+    Figure
+    """
     if isinstance(result, Comparison):
         result = result.differences[0]
     figure, (axes,) = panels(1, 1, 2.2)
     x, density = result.density.to_numpy().T
     name, sign = short(result.model, 20), 1 if HIGHER_IS_BETTER[result.metric] else -1
     if not len(x):
-        axes.text(
-            0.5, 0.5, repr(result), ha="center", va="center", wrap=True, transform=axes.transAxes
-        )
+        # matplotlib's own wrapping would read a name with dollar signs as a formula.
+        text = textwrap.fill(repr(result), 85)
+        axes.text(0.5, 0.5, text, ha="center", va="center", transform=axes.transAxes)
         axes.set_axis_off()
         return figure
     # The regions meet exactly at the edges of what counts as equal.

@@ -2,9 +2,11 @@
 
 from itertools import product
 
+import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
 import pytest
+from matplotlib.text import Text
 from numpy.testing import assert_allclose
 from scipy import stats
 from sklearn import model_selection as ms
@@ -69,6 +71,48 @@ def test_evaluations_compare_only_on_the_same_splits():
         bp.compare(results)
 
 
+@pytest.mark.parametrize("cv", [5, "loo", "holdout"])
+def test_scores_made_elsewhere_compare_on_the_same_rows(cv):
+    guess, bayes = (bp.evaluate(model, X, y, cv) for model in MODELS.values())
+    given = bp.score(bayes.actual, proba=bayes.proba[:, ::-1], classes=[2, 1, 0])
+    found = bp.compare({"bayes": given, "guess": guess}).pair("bayes", "guess")
+    expected = bp.compare({"bayes": bayes, "guess": guess}).pair("bayes", "guess")
+    assert_allclose([found.lower, found.upper], [expected.lower, expected.upper])
+    with pytest.raises(ValueError, match="same splits or rows"):
+        bp.compare({"guess": guess, "reversed": bp.score(bayes.actual[::-1], proba=bayes.proba)})
+
+
+def test_auc_is_paired_by_fold():
+    table, labels = make_classification(flip_y=0, random_state=0)
+    cv = ms.StratifiedKFold(5)
+    by_fold = ms.cross_val_score(GaussianNB(), table, labels, cv=cv, scoring="roc_auc")
+    [found] = bp.compare(MODELS, table, labels, cv, metric="roc_auc").differences
+    assert_allclose(found.difference, by_fold.mean() - 0.5)
+    assert_allclose(found.scale, by_fold.std(ddof=1) * (1 / 5 + 1 / 4) ** 0.5)
+
+
+def test_a_name_in_a_plot_stays_text():
+    name, tree = "$5_{ to $10", DecisionTreeClassifier(random_state=0)
+    labels = np.array([name, "$b^$", "c"])[y]
+    comparison = bp.compare(
+        {name: GaussianNB(), "$^$": tree, "guess": MODELS["guess"]}, X, labels, 3
+    )
+    models = {"$^$": bp.NaiveBayes(estimate="laplace"), name: bp.NaiveBayes()}
+    tables = {name: (X, labels), "other": (X[::2], y[::2])}
+    for figure in (
+        bp.plots.difference(comparison),
+        bp.plots.difference(comparison.pair(name, "guess")),
+        bp.plots.calibration(comparison),
+        bp.plots.confusion(comparison.results[name]),
+        bp.plots.learning_curve(bp.learning_curve(models, X, labels, sizes=[9], repeats=2)),
+        bp.plots.experiment(bp.compare_many(models, tables, sizes=[5, 9], repeats=2)),
+        bp.plots.experiment(bp.compare_many(models, tables, cv=2)),
+    ):
+        figure.canvas.draw()
+        assert any(name in text.get_text() for text in figure.findobj(Text))
+        plt.close(figure)
+
+
 def test_zero_and_infinite_differences_get_plain_answers():
     tree = DecisionTreeClassifier(random_state=0)
     models = {"a": GaussianNB(), "b": GaussianNB(), "tree": tree, "twin": tree}
@@ -123,7 +167,7 @@ def test_noise_seldom_has_a_winner_even_with_no_rope(cv):
 def test_signed_rank_test_against_a_closed_form():
     # Of gains of one size, wins cancel losses, and the prior's two decide the pairs they are in.
     gains = np.array([1, 1, 1, 1, 1, -1]) * np.inf
-    top, bottom, wins, losses = np.random.default_rng(1).dirichlet([0.5, 0.5, 5, 1], 200_000).T
+    top, bottom, wins, losses = np.random.default_rng(1).dirichlet([0.6, 0.6, 5, 1], 200_000).T
     better, worse = (
         own**2 + prior**2 + 2 * prior * (wins + losses)
         for own, prior in ((wins, top), (losses, bottom))
@@ -157,14 +201,15 @@ def test_learning_curve():
     assert_allclose(table.loc["guess", "mean"], 2 / 3)
     assert_allclose(table["mean"]["bayes", 120], bp.evaluate(GaussianNB(), X, y, 5).error)
     # Stratified parts leave the guess at exactly a third for each class.
-    guesses = bp.learning_curve(DummyClassifier(), X, y, sizes=[0.1, 0.5], repeats=3)
+    guesses = bp.learning_curve(DummyClassifier(), X, y, sizes=[0.1, 0.5], repeats=3, stratify=True)
     assert guesses.table["size"].tolist() == [12, 60]
     assert_allclose(guesses.scores["score"], np.log(3))
 
 
-def test_infinite_scores_keep_their_band():
+def test_infinite_losses_are_capped_and_counted():
     curve = bp.learning_curve(DecisionTreeClassifier(random_state=0), X, y, sizes=[6], repeats=5)
-    assert curve.table.loc[0, "upper"] == np.inf
+    assert_allclose(curve.scores["score"], -np.log(1e-15) * curve.scores["error"])
+    assert curve.table.loc[0, "infinite"] == np.count_nonzero(curve.scores["error"]) > 0
     assert "infinite" in repr(curve)
 
 

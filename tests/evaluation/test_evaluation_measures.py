@@ -8,9 +8,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
-from scipy import stats
+from scipy import optimize, special, stats
 from sklearn import metrics
 from sklearn.calibration import calibration_curve
+from sklearn.linear_model import LogisticRegression
 
 import bayesppl as bp
 from bayesppl.evaluation import Evaluation, Splits
@@ -146,7 +147,49 @@ def test_probability_columns_match_by_name():
     frame = pd.DataFrame({"c": [0.1, 0.1], "b": [0.2, 0.7], "a": [0.7, 0.2]})
     assert_allclose(bp.score(["a", "b"], frame).log_loss, -np.log(0.7))
     named = bp.score(["a", "b"], proba=frame.to_numpy(), classes=["c", "b", "a"])
-    assert_allclose(named.proba, frame[["a", "b", "c"]])
+    assert named.classes.tolist() == ["c", "b", "a"]
+    assert_allclose(named.proba, frame)
+
+
+def test_costs_follow_the_order_of_the_given_classes():
+    actual, proba = ["sick", "fine", "fine"], [[0.2, 0.8], [0.05, 0.95], [0.05, 0.95]]
+    costs = [[0, 10], [1, 0]]
+    for result in (
+        bp.score(actual, proba=proba, classes=["sick", "fine"], costs=costs),
+        bp.score(actual, proba=pd.DataFrame(proba, columns=["sick", "fine"]), costs=costs),
+    ):
+        assert_allclose(result.cost, 10 / 3)
+        assert result.minimize_cost(costs).predicted.tolist() == actual
+    assert_allclose(
+        bp.score(actual, ["fine"] * 3, classes=["sick", "fine"], costs=costs).cost, 10 / 3
+    )
+
+
+def test_calibration_slope_and_intercept_are_logistic_regressions():
+    rng = np.random.default_rng(0)
+    log_odds = rng.normal(1, 3, 2000)
+    actual = rng.random(2000) < special.expit(log_odds / 2 - 1)
+    result = bp.score(actual, proba=special.expit(log_odds))
+    # The weights drown the penalty.
+    fit = LogisticRegression(tol=1e-10).fit(log_odds[:, None], actual, np.full(2000, 1e6))
+    shift = optimize.brentq(lambda a: special.expit(log_odds + a).sum() - actual.sum(), -9, 9)
+    assert_allclose(result.calibration_slope, fit.coef_[0, 0], rtol=1e-5)
+    assert_allclose(result.calibration_intercept, shift, rtol=1e-5)
+    # Where the regression is true, the interval is close to Wald's.
+    design, fitted = (
+        np.c_[np.ones(2000), log_odds],
+        fit.predict_proba(log_odds[:, None]).prod(axis=1),
+    )
+    error = np.linalg.inv(design.T * fitted @ design)[1, 1] ** 0.5
+    _, lower, upper = result.summary.loc["calibration_slope"]
+    assert_allclose(upper - lower, 2 * 1.645 * error, rtol=0.1)
+
+
+def test_calibration_of_certain_and_separated_predictions():
+    assert np.isnan(bp.score([0, 0, 1, 1], proba=[0.1, 0.4, 0.6, 0.9]).calibration_slope)
+    # Right three times in four, at log odds that are capped at ±ln 1e15.
+    certain = bp.score([0, 0, 0, 1, 1, 1, 1, 0], proba=[0, 0, 0, 0, 1, 1, 1, 1])
+    assert_allclose(certain.calibration_slope, np.log(3) / np.log(1e15), rtol=1e-5)
 
 
 @pytest.mark.parametrize(

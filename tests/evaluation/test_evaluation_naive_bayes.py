@@ -7,6 +7,7 @@ from numpy.testing import assert_allclose
 from sklearn.base import clone
 from sklearn.compose import make_column_transformer
 from sklearn.feature_extraction.text import CountVectorizer
+from sklearn.frozen import FrozenEstimator
 from sklearn.model_selection import GridSearchCV, KFold
 from sklearn.naive_bayes import GaussianNB, MultinomialNB
 from sklearn.pipeline import make_pipeline
@@ -66,6 +67,50 @@ def test_wrappers_get_the_whole_tables_levels_and_classes(table):
         assert_allclose(bp.evaluate(wrapped, *table, 4).proba, expected, atol=1e-9)
 
 
+class Contrary(bp.NaiveBayes):
+    def fit(self, X, y):
+        return super().fit(X, 1 - np.asarray(y))
+
+
+def test_only_the_same_model_takes_the_shortcut():
+    y = np.arange(60) % 2
+    X = np.random.default_rng(0).normal(5 * y)[:, None]
+    wrong = bp.NaiveBayes().fit(X, 1 - y)
+    search = GridSearchCV(bp.NaiveBayes(), {"alpha": [1]}, cv=2).fit(X, 1 - y)
+    frozen = FrozenEstimator(wrong)
+    for model in (frozen, make_pipeline(frozen), FrozenEstimator(search), Contrary()):
+        assert bp.evaluate(model, X, y, 3).accuracy == pytest.approx(wrong.score(X, y), abs=0.05)
+
+
+def test_models_that_share_statistics_predict_as_they_do_alone(table):
+    settings = [{"alpha": 0.5}, {}, {"mu": "evidence"}, {"mu": 3, "base": "marginal"}]
+    settings += [{"estimate": "laplace", "ddof": 1}, {"numeric": bp.Normal(nu0=9)}]
+    models = {str(given): bp.NaiveBayes(**given) for given in settings}
+    for name, result in bp.compare(models, *table, 3).results.items():
+        assert_allclose(result.proba, bp.evaluate(models[name], *table, 3).proba, atol=1e-12)
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [{"cv": cv} for cv in ("loo", 10, 2, "apparent", KFold(120))]
+    + [{"cv": "holdout", "repeats": 50}, {"cv": "loo", "groups": np.arange(120)}],
+)
+def test_auc_is_the_same_under_every_protocol(arguments):
+    X, y = pd.DataFrame({"x": list("uuuv" * 15 + "vvvu" * 15)}), np.repeat(["A", "B"], 60)
+    assert bp.evaluate(bp.NaiveBayes(), X, y, **arguments).roc_auc == pytest.approx(0.75, abs=0.03)
+
+
+def test_shared_training_rows_widen_intervals_on_noise_and_hardly_with_signal():
+    rng, found = np.random.default_rng(0), {0: [], 1: []}
+    for shift in [0, 1] * 40:
+        y = rng.integers(2, size=200)
+        result = bp.evaluate(bp.NaiveBayes(), rng.normal(shift * y[:, None], size=(200, 5)), y)
+        found[shift].append(result.variance_inflation)
+    # In theory, the variance of a score that is all noise doubles.
+    assert np.mean(found[0]) > 1.7
+    assert np.mean(found[1]) < 1.2
+
+
 def test_a_text_pipeline_learns_its_words_in_each_fold():
     texts = ["win cash now", "cash prize", "win win", "see you", "lunch now", "you and lunch"] * 2
     texts[0] += " unique"
@@ -90,6 +135,8 @@ def test_leave_one_out_enters_arviz(table):
     assert_allclose(joint.elpd_i, expected[np.arange(len(y)), results[1].splits.codes])
     assert "joint" in repr(joint)
     assert "conditional" in repr(results[1].to_arviz())
+    with pytest.raises(ValueError, match="loo_conditional"):
+        az.compare({"joint": joint, "conditional": results[1].to_arviz()})
 
 
 def test_what_does_not_enter_arviz(table):

@@ -60,10 +60,43 @@ def test_three_way_split():
     assert sum(map(len, by_group)) == 15
 
 
-@pytest.mark.parametrize("cv", [5, "loo", "holdout", ms.GroupKFold(3)])
+@pytest.mark.parametrize("cv", [5, "loo", "holdout", ms.GroupKFold(3), ms.LeaveOneOut()])
 def test_groups_stay_whole(cv):
     for train, test in make_splits(X, y, cv, groups=GROUPS):
         assert not set(GROUPS[train]) & set(GROUPS[test])
+
+
+def test_copies_of_a_row_in_one_group_do_not_narrow_intervals():
+    noisy = X + np.random.default_rng(0).normal(size=X.shape)
+    copies = np.repeat(np.arange(150), 8)
+    pairs = [(np.arange(0, 150, 2), np.arange(1, 150, 2))]
+    alone = bp.evaluate(GaussianNB(), noisy, y, pairs)
+    pairs = [tuple(np.flatnonzero(np.isin(copies, part)) for part in pairs[0])]
+    grouped = bp.evaluate(GaussianNB(), noisy[copies], y[copies], pairs, groups=copies)
+    assert_allclose(grouped.summary, alone.summary, atol=0.01)
+
+
+def test_a_dask_table_is_told_what_to_do():
+    import dask.dataframe as dd
+
+    frame = dd.from_pandas(pd.DataFrame(X, columns=list("abcd")).assign(y=y), npartitions=2)
+    lazy = frame[list("abcd")], frame["y"]
+    for call in (
+        lambda: bp.evaluate(bp.NaiveBayes(), *lazy),
+        lambda: bp.evaluate(bp.NaiveBayes(), X, y, test=lazy),
+        lambda: bp.learning_curve(bp.NaiveBayes(), *lazy),
+        lambda: bp.split(lazy[0].to_dask_array(), y),
+        lambda: bp.score(y, lazy[1]),
+    ):
+        with pytest.raises(TypeError, match=r"Dask collection.*\.compute\(\)"):
+            call()
+
+
+def test_a_table_changed_after_the_call_changes_no_interval():
+    table = X.copy()
+    result = bp.evaluate(bp.NaiveBayes(), table, y, "loo")
+    table[:] = np.random.default_rng(0).normal(size=X.shape)
+    assert_allclose(result.summary, bp.evaluate(bp.NaiveBayes(), X, y, "loo").summary)
 
 
 def test_a_search_by_group_gets_its_groups():
@@ -131,6 +164,10 @@ def test_every_kind_of_table_and_parallel_refits():
     [
         ({"cv": 151}, r"more folds \(151\) than rows \(150\)"),
         ({"cv": 16, "groups": GROUPS}, r"than groups \(15\)"),
+        ({"cv": ms.KFold(3), "groups": GROUPS}, "one group on both sides"),
+        ({"cv": [([0, 60], [15])], "groups": GROUPS}, "one group on both sides"),
+        ({"cv": "apparent", "groups": GROUPS}, "one group on both sides"),
+        ({"groups": [None, *GROUPS[1:]]}, "no group"),
         ({"cv": 1}, "at least 2 folds"),
         ({"cv": 1.5}, "between 0 and 1"),
         ({"cv": "kfold"}, "cv must be"),
