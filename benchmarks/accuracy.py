@@ -37,7 +37,8 @@ OURS = {
 PEERS = {
     "logistic": LogisticRegression(max_iter=2000),
     "forest": RandomForestClassifier(random_state=0),
-    "boosting": HistGradientBoostingClassifier(random_state=0),
+    # Past 10,000 rows the default stops early, on a split that refuses a class of one row.
+    "boosting": HistGradientBoostingClassifier(early_stopping=False, random_state=0),
 }
 BASELINE = "baseline"
 MOST_ROWS = 3000
