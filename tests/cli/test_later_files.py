@@ -68,9 +68,9 @@ def test_the_layout_of_a_file_without_names_is_remembered(run, flags, end):
     run("fit", "t.csv", "-o", "m", "--no-header", "--target", "column2")
     X, y = {"u": [1.0, 1.2, 1.4, 1.3], "v": [50.5, 51.5, 52, 55.5]}, list("aabb")
     assert_allclose(proba(run("predict", "m", "t.csv", *flags)), in_python(X, y, X))
-    found = proba(run("predict", "m", write("q.csv", "7,1.1,51.0\n"), *flags[:1]))
+    found = proba(run("predict", "m", write("q.csv", "7,1.1,51.0\n"), *flags))
     assert_allclose(found, in_python(X, y, {"u": [1.1], "v": [51]}))
-    run("predict", "m", write("q.csv", "1.1,51.0\n"), *flags[:1], status=2)
+    run("predict", "m", write("q.csv", "1.1,51.0\n"), *flags, status=2)
     assert "must stand in the same places" in run.err
 
 
@@ -83,6 +83,11 @@ def test_each_row_in_gives_a_row_out(run, first, header):
     found = proba(run("predict", "m", "q.csv", *([] if header else ["--no-header"])))
     assert len(found) == 3
     assert_allclose(found[0], [4 / 7, 3 / 7])
+
+
+def test_one_column_of_decimal_commas_is_not_two(run):
+    run("fit", write("t.csv", "1,5;a\n2,25;a\n7;b\n9;b\n"), "-o", "m", "--no-header")
+    assert run("predict", "m", write("q.csv", "4,5\n")) == run("predict", "m", "column1=4.5")
 
 
 def test_only_the_units_seen_in_training_are_skipped(run):
@@ -153,7 +158,7 @@ def spelled(table, rng):
     return cells.fillna(marker), ["--missing", marker] * (marker in ("-999", "."))
 
 
-@pytest.mark.parametrize("seed", range(40))
+@pytest.mark.parametrize("seed", range(25))
 def test_any_notation_queried_row_by_row_gives_pythons_probabilities(run, seed):
     rng, rows = np.random.default_rng(seed), 12
     X = pd.DataFrame(

@@ -2,6 +2,7 @@
 
 import datetime
 import uuid
+import zipfile
 
 import openpyxl
 import pandas as pd
@@ -11,7 +12,9 @@ import pytest
 
 from bayesppl.data.files import read_table
 
-pytestmark = pytest.mark.filterwarnings("ignore::bayesppl.data.files.ReadWarning")
+pytestmark = pytest.mark.filterwarnings(
+    "error:.*merged_cells", "ignore::bayesppl.data.files.ReadWarning"
+)
 
 ARFF = """% A comment
 @RELATION weather
@@ -112,6 +115,22 @@ def test_hidden_sheets_uncalculated_formulas_and_merged_cells(tmp_path):
     assert "1 formula with no stored value as missing, first B3" in formulas
 
 
+def test_an_opendocument_sheet(tmp_path):
+    def cell(value):
+        if isinstance(value, float):
+            return f'<table:table-cell office:value-type="float" office:value="{value}"/>'
+        text = f"<text:p>{value}</text:p>"
+        return f'<table:table-cell office:value-type="string">{text}</table:table-cell>'
+
+    rows = (map(cell, row) for row in (["x", "y"], [3.125, "a"], [4.0, "b"]))
+    body = "".join(f"<table:table-row>{''.join(row)}</table:table-row>" for row in rows)
+    with zipfile.ZipFile(path := tmp_path / "t.ods", "w") as archive:
+        archive.writestr("META-INF/manifest.xml", "<manifest:manifest/>")
+        archive.writestr("content.xml", f'<table:table table:name="S">{body}</table:table>')
+        archive.writestr("mimetype", "application/vnd.oasis.opendocument.spreadsheet")
+    assert read_table(path).to_dict("list") == {"x": [3.125, 4], "y": ["a", "b"]}
+
+
 def test_the_index_of_a_parquet_file_is_not_its_class(tmp_path):
     frame = pd.DataFrame({"island": list("ppqq"), "x": [0.5, 1, 2, 4], "y": list("abab")})
     frame["stars"] = pd.Categorical([5, 3, 3, 5])
@@ -119,7 +138,7 @@ def test_the_index_of_a_parquet_file_is_not_its_class(tmp_path):
     frame.set_index("island").to_parquet(path := tmp_path / "t.parquet")
     table = read_table(path)
     assert (list(table), table.attrs["target"]) == (["x", "stars", "y"], "y")
-    assert list(table["stars"].cat.categories) == [5, 3]
+    assert list(table["stars"].cat.categories) == [3, 5]
     assert "'island', which was the index" in table.attrs["notes"][0]
     assert read_table(path, categorical="island")["island"].tolist() == list("ppqq")
 

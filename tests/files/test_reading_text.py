@@ -115,6 +115,7 @@ def test_missing_markers_and_none(read):
         (["1.234", "3.750"], {}, [1.234, 3.75]),
         (["1.234", "3.750"], {"decimal": ","}, [1234, 3750]),
         (["12,5 €", "3 €"], {"numeric": "x"}, [12.5, 3]),
+        (["'-5", "−6", "+7"], {}, [-5, -6, 7]),
         (["1e-3", "+2E2", ".5"], {}, [0.001, 200, 0.5]),
     ],
 )
@@ -146,6 +147,10 @@ def test_a_measure_that_is_mostly_one_word_is_still_refused(read):
 def test_codes_are_labels(read):
     assert list(read(one_column(["2", "4", "more"] * 9))["x"].cat.categories) == ["2", "4", "more"]
     assert read(one_column(["01", "10", "01"]))["x"].tolist() == ["01", "10", "01"]
+
+
+def test_a_code_may_be_written_as_a_float(read):
+    assert set(read(one_column(["1", "1.0", "1", "2"] * 5), categorical="x")["x"]) == {"1", "2"}
 
 
 def test_labels_that_differ_by_case(read):

@@ -40,6 +40,8 @@ def is_numeric(cells: pa.Array) -> bool:
 
 
 def as_text(value: object) -> str:
+    if isinstance(value, bytes):
+        return value.decode(errors="backslashreplace")
     return repr(value).removesuffix(".0") if isinstance(value, float) else str(value)
 
 
@@ -78,7 +80,7 @@ def to_numbers(
     if numbers is not None:
         return numbers, np.zeros(len(cells), bool)
     coded = cells.dictionary_encode()
-    texts = pc.replace_substring(coded.dictionary, "−", "-")
+    texts = pc.replace_substring_regex(coded.dictionary, "^'?[-−]", "-")
     if unit:
         texts = pc.replace_substring_regex(texts, rf"^(-?)\Q{unit}\E\pZ?|\pZ?\Q{unit}\E$", r"\1")
     texts = pc.if_else(matches(texts, NUMBER[decimal]), texts, None)

@@ -14,9 +14,9 @@ from itertools import islice
 import pyarrow as pa
 import pyarrow.csv
 
-from bayesppl.data.files.cells import tidy
+from bayesppl.data.files.cells import is_number, tidy
 from bayesppl.data.files.layout import TOP_ROWS, lay_out
-from bayesppl.data.files.options import ReadOptions, quoted
+from bayesppl.data.files.options import ReadOptions, option, quoted
 from bayesppl.data.files.record import Reading
 from bayesppl.data.files.source import Source
 from bayesppl.display import counted
@@ -78,6 +78,8 @@ def open_delimited(text: Text, options: ReadOptions, like: Reading | None) -> So
     # A header that is one cell short may also mean decimal commas that were not quoted.
     row_names = separator != "," or any(line.startswith('"') for line in lines[-1:])
     source, first_line = lay_out(top, options, like, row_names)
+    if separator == " " and not options.separator:
+        source.notes.append(f"Read spaces as separators; {option('separator', 'tab')} does not.")
     unchecked = table.has_quotes()
 
     def batches() -> Iterator[pa.RecordBatch]:
@@ -100,7 +102,6 @@ def open_delimited(text: Text, options: ReadOptions, like: Reading | None) -> So
 
 def _find_separator(lines: list[str], like: Reading | None) -> str:
     """The separator that cuts most lines alike. (csv.Sniffer fails on titles and on 12,5.)"""
-    first = tidy(lines[0]) if lines else ""
     if declared := lines and re.fullmatch(r"sep=(.)[\r\n]*", lines[0]):
         return declared[1]
     scores = {}
@@ -111,8 +112,10 @@ def _find_separator(lines: list[str], like: Reading | None) -> str:
         if most and (most >= widths[1] or (len(lines) < 10 and separator != " ")):
             # One row to predict is cut alike by any separator, so its width settles a tie.
             scores[separator] = most, bool(like and 0 <= len(like.columns) - width <= 1)
-    if like and first and first in like.columns:  # a single column
-        return "\t"
+    if like and lines and (first := tidy(lines[0])):
+        has_commas = any(column.decimal == "," for column in like.columns.values())
+        if first in like.columns or (len(like.columns) == 2 and has_commas and is_number(first)):
+            return "\t"  # one column, whose commas are decimal marks
     return max(scores, key=scores.__getitem__, default=",")
 
 

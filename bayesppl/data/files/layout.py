@@ -84,7 +84,7 @@ def _find_start(
     """The index of the table's first row, below any titles, and whether that row holds names."""
     widest, width, header = max(map(_filled, rows)), _usual_width(rows), options.header
     if like and header:
-        known = LabelIndex([name for name in like.columns if name])
+        known = LabelIndex([name for name in like.columns if name and not is_number(name)])
         named = [len(set(known.find(row[:JUDGED_COLUMNS])) - {-1}) for row in rows]
         if max(named):
             return named.index(max(named)), True

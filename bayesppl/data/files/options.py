@@ -5,8 +5,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-from bayesppl.data.files.cells import is_number
-
 
 @dataclass(frozen=True, kw_only=True)
 class ReadOptions:
@@ -57,16 +55,6 @@ def option(name: str, value: str | int) -> str:
     """An option as both Python and the command line spell it."""
     word = value if str(value).replace("_", "").isalnum() else f'"{value}"'
     return f"{name}={value!r} (--{name} {word})"
-
-
-def cures(name: str, cell: str) -> str:
-    """What to do about a stray cell in a column of numbers."""
-    if is_number(cell):
-        return f"Use one decimal mark throughout, and name it with {option('decimal', ',')} or '.'."
-    return (
-        f"Correct it, or read it as missing with {option('missing', cell[:60])} or, for every "
-        f"such cell, {option('numeric', name)}."
-    )
 
 
 def listed(values: Sequence[object], most: int = 8) -> str:

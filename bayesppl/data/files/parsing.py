@@ -1,18 +1,16 @@
-"""Apply a reading to a chunk of cells, and make a DataFrame of the result."""
+"""Apply a reading to a chunk of cells."""
 
 from collections import defaultdict
-from collections.abc import Hashable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cache
-from itertools import batched, chain
+from itertools import batched
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-from pandas.api.internals import create_dataframe_from_blocks
 
-from bayesppl.arrays import Flags, Floats, Ints
+from bayesppl.arrays import Floats, Ints
 from bayesppl.data.files.cells import MISSING, as_text, is_number, is_numeric, tidy, to_numbers
 from bayesppl.data.files.record import Column
 from bayesppl.data.files.source import Source, end_to_end
@@ -90,44 +88,11 @@ class Parser:
         codes = (codes - codes[:, :1]).astype(np.min_scalar_type(len(texts)))
         return (Labels(own[starts[d] : starts[d + 1]], codes[d]) for d in range(width))
 
-    def frame(
-        self, parts: Sequence[Parsed], names: Mapping[int, Hashable], whole: Flags | None = None
-    ) -> pd.DataFrame:
-        """The named columns of these chunks. Those marked ``whole`` become integers."""
-        place = {p: index for index, p in enumerate(names)}
-        numbers = np.hstack([part.numbers for part in parts]) if parts[1:] else parts[0].numbers
-        at = np.array([place.get(p, -1) for p in parts[0].numeric], np.intp)
-        integers = np.zeros(len(at), bool) if whole is None else whole[parts[0].numeric]
-        blocks: list[tuple[Any, Ints]] = []
-        for dtype, rows in ((np.int64, integers & (at >= 0)), (float, ~integers & (at >= 0))):
-            if rows.any():
-                values = numbers if rows.all() else numbers[rows]
-                blocks.append((values.astype(dtype, copy=False), at[rows]))
-        levels_of = cache(lambda texts, column, *types: self._levels(texts, column))  # 1 == True
-        for p in place.keys() & parts[0].labels:
-            pieces = [part.labels[p] for part in parts]
-            texts = chain.from_iterable(piece.texts for piece in pieces)
-            found = tuple(texts) if pieces[0].declared else frozenset(texts)
-            dtype, code_of = levels_of(found, self.columns[p], *map(type, found))
-            small = np.int8 if len(code_of) < 127 else np.int32
-            codes = [np.array([code_of[t] for t in x.texts], small).take(x.codes) for x in pieces]
-            values = pd.Categorical.from_codes(np.concatenate(codes), dtype=dtype, validate=False)
-            blocks.append((values, np.array([place[p]])))
-        columns = pd.Index(list(names.values()), tupleize_cols=False)
-        return create_dataframe_from_blocks(blocks, pd.RangeIndex(numbers.shape[1]), columns)
-
-    def _levels(self, texts: tuple | frozenset, column: Column) -> tuple[Any, dict[Any, int]]:
-        """The categories that these texts spell, and each text's code."""
-        missing, merged = self.markers(column) | {None}, dict(column.merged)
-        labels = dict.fromkeys(merged.get(text, text) for text in texts if text not in missing)
-        levels = list(labels) if isinstance(texts, tuple) else sorted(labels, key=str)
-        code_of = {level: code for code, level in enumerate(levels)}
-        codes = {t: -1 if t in missing else code_of[merged.get(t, t)] for t in texts}
-        return pd.CategoricalDtype(pd.Index(levels)), codes
-
 
 def _typed_labels(cells: pa.Array) -> Labels:
     declared = isinstance(cells, pa.DictionaryArray | pa.BooleanArray)
+    if not (declared or pa.types.is_primitive(cells.type)):  # bytes, UUIDs, lists
+        cells = pa.array([x if x is None else as_text(x) for x in cells.to_pylist()], "str")
     coded = cells.dictionary_encode()
     values = coded.dictionary.to_pylist()
     codes = coded.indices.cast(pa.int32()).fill_null(len(values)).to_numpy()

@@ -11,8 +11,9 @@ import pyarrow as pa
 
 from bayesppl.data.files.cells import MISSING, is_numeric, tidy
 from bayesppl.data.files.formats import FilePath, open_source
+from bayesppl.data.files.frames import to_frame
 from bayesppl.data.files.notation import decimal_marks, shown_by, unit_of
-from bayesppl.data.files.options import NO_HEADER, ReadOptions, cures, listed, option
+from bayesppl.data.files.options import NO_HEADER, ReadOptions, listed
 from bayesppl.data.files.parsing import Parsed, Parser
 from bayesppl.data.files.record import BLANK, LABELS, Column, Reading
 from bayesppl.data.files.source import CHUNK_ROWS, Source, ahead, blank_rows
@@ -62,7 +63,7 @@ def read_queries(
         types = {p: columns[name] for p, name in names.items()}
         parser = _parser(source, types, names, record, options)
         for parsed in _parts(parser, types, chunk_rows, note):
-            yield parser.frame([parsed], names)
+            yield to_frame(parser, [parsed], names, None)
 
 
 def read_like(path: FilePath, reading: str, options: ReadOptions) -> pd.DataFrame:
@@ -73,7 +74,7 @@ def read_like(path: FilePath, reading: str, options: ReadOptions) -> pd.DataFram
         names = _locate(source, used, record, options, least=1)
         types = {p: () if record.columns[n].kind == "labels" else None for p, n in names.items()}
         parser = _parser(source, types, names, record, options)
-        table = parser.frame(list(_parts(parser, types, CHUNK_ROWS, notes.append)), names)
+        table = to_frame(parser, list(_parts(parser, types, CHUNK_ROWS, notes.append)), names, None)
     table.attrs = {"target": record.target, "reading": reading, "notes": notes}
     return table
 
@@ -90,7 +91,7 @@ def _locate(
         positions = [place.get(str(name), -1) for name in wanted]
     found: dict[int, Any] = {}
     for p, name in zip(positions, wanted, strict=True):
-        if p >= 0 and (p not in found or str(name) in index.exact):
+        if p >= 0 and (p not in found or str(name) in index.exact):  # two names may be close
             found[p] = name
     if len(found) < least:
         absent = [name for name in wanted if name not in found.values()]
@@ -105,9 +106,12 @@ def _by_position(
     source: Source, layout: Reading, wanted: set[str], options: ReadOptions
 ) -> dict[str, int]:
     """Where the training table's columns stand, with or without its class and blank margins."""
-    ignored = set(source.positions([*options.ignore, *filter(None, [options.target])]))
     margins = {name for name, column in layout.columns.items() if column.left_out == BLANK}
     every, target = range(len(source.names)), {layout.target}
+    # An option that repeats one of training names a place in that table, not in this file.
+    unused = {name for name, column in layout.columns.items() if column.left_out} | target
+    named = [name for name in (*options.ignore, options.target) if name and name not in unused]
+    ignored = set(source.positions(named))
     for offered in (every, [p for p in every if p not in ignored]):
         for absent in (set(), target, margins, margins | target):
             expected = [name for name in layout.columns if name not in absent]
@@ -158,11 +162,8 @@ def _parts(parser: Parser, types: Types, chunk_rows: int, note: Note) -> Iterato
             column, name, cell = parser.columns[p], source.names[p], tidy(str(chunk[p][rows[0]]))
             if not column.lenient:
                 unit = f" in {column.unit}" if column.unit else ""
-                skip = f" If the line holds units, use {option('subheaders', 1)}."
-                raise ValueError(
-                    f"Column {name!r} must hold numbers{unit}, but has {source.locate(p, cell)}. "
-                    f"{cures(name, cell)}{skip if source.separator and not rows[0] else ''}"
-                )
+                found = source.stray(p, cell)
+                raise ValueError(f"Column {name!r} must hold numbers{unit}, but has {found}")
             source.notes.append(f"In column {name!r}, read cells that hold no number as missing.")
         for p, index in indexes.items():
             texts, missing = parsed.labels[p].texts, parser.markers(parser.columns[p]) | {None}

@@ -11,6 +11,7 @@ import pyarrow.compute as pc
 
 from bayesppl.data.files.cells import matches, tidy
 from bayesppl.data.files.formats import FilePath, open_source
+from bayesppl.data.files.frames import to_frame
 from bayesppl.data.files.options import ReadOptions
 from bayesppl.data.files.parsing import Parsed, Parser
 from bayesppl.data.files.queries import read_like
@@ -155,13 +156,19 @@ class _Scan:
         self, state: State, step: Callable[[State, Parsed], State], chunk_rows: int
     ) -> tuple[State, list[pa.RecordBatch]]:
         """One pass, and some of the rows in which a column of numbers held something else."""
-        self.summaries, self.tally, surprises = 0, Tally(self.source.names), {}
-        chunks = filter(len, map(self._cases, ahead(self.source.chunks(chunk_rows))))
-        for chunk, parsed in ahead((chunk, self.parser.parse(chunk.columns)) for chunk in chunks):
-            self.tally.add(parsed)
+        self.summaries, self.tally = 0, Tally(self.source.names)
+        surprises: dict[int, pa.RecordBatch] = {}
+
+        def parse(chunk: pa.RecordBatch) -> Parsed:
+            parsed = self.parser.parse(chunk.columns)
             for p, rows in parsed.strays.items():
                 if p not in surprises and not self.parser.columns[p].lenient:
                     surprises[p] = chunk.take(rows[:200])
+            return parsed
+
+        chunks = filter(len, map(self._cases, ahead(self.source.chunks(chunk_rows))))
+        for parsed in ahead(map(parse, chunks)):
+            self.tally.add(parsed)
             state = state if surprises else step(state, parsed)
         return state, list(surprises.values())
 
@@ -186,7 +193,7 @@ class _Scan:
         source, tally, columns, p = self.source, self.tally, self.parser.columns, self.survey.target
         names = {p: source.names[p] for p, column in columns.items() if not column.left_out}
         integers = tally.whole & (tally.numbers == tally.rows) & is_whole
-        frame = self.parser.frame(parts, names, integers)
+        frame = to_frame(self.parser, parts, names, integers)
         if columns[p].kind == "numbers" and tally.whole[p]:
             classes = frame[names[p]]
             frame[names[p]] = classes.astype("Int64" if classes.hasnans else "int64")

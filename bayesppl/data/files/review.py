@@ -1,8 +1,9 @@
 """Review a guess against what the columns held: stray words, spellings, identifiers and dates."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from dataclasses import dataclass, field, replace
 from functools import partial
+from statistics import multimode
 
 import numpy as np
 
@@ -10,7 +11,7 @@ from bayesppl.arrays import Floats
 from bayesppl.data.files.cells import is_number
 from bayesppl.data.files.identifiers import DATE, FEW, number_the_rows, why_not_labels
 from bayesppl.data.files.notation import split_unit
-from bayesppl.data.files.options import cures, listed, option, quoted
+from bayesppl.data.files.options import listed, option, quoted
 from bayesppl.data.files.parsing import Parsed, Parser
 from bayesppl.data.files.record import BLANK, IGNORED, LABELS, Column
 from bayesppl.data.files.source import Source
@@ -42,10 +43,8 @@ class Tally:
         self.highest[at] = np.fmax(self.highest[at], np.fmax.reduce(values, axis=1))
         self.whole[at] = ~((values > np.floor(values)) | (np.abs(values) >= 2**63)).any(axis=1)
         for p, (texts, codes, _) in parsed.labels.items():
-            counts = self.texts[p]
-            for text, count in zip(
-                texts, np.bincount(codes, None, len(texts)).tolist(), strict=True
-            ):
+            counts, found = self.texts[p], np.bincount(codes, minlength=len(texts)).tolist()
+            for text, count in zip(texts, found, strict=True):
                 if text is not None:
                     counts[text] = counts.get(text, 0) + count
             if len(counts) > MAX_LABELS:
@@ -58,9 +57,9 @@ class Tally:
 def stray_error(source: Source, position: int, cell: str) -> ValueError:
     name = source.names[position]
     return ValueError(
-        f"Column {name!r} holds numbers and other cells, first {source.locate(position, cell)}. "
-        f"{cures(name, cell)} To read the column as labels, use {option('categorical', name)}; "
-        f"to leave it out, {option('ignore', name)}."
+        f"Column {name!r} holds numbers and other cells, first {source.stray(position, cell)} "
+        f"To read the column as labels, use {option('categorical', name)}; to leave it out, "
+        f"{option('ignore', name)}."
     )
 
 
@@ -77,13 +76,10 @@ class Review:
         survey, tally, columns = self.survey, self.tally, dict(self.guess.columns)
         names, target = tally.names, survey.target
         if self.final and not tally.numbers[target] and len(tally.texts.get(target, ())) < 2:
-            state = "has one value" if tally.texts.get(target) else "is empty"
-            problem = (
-                f"The class column {names[target]!r} {state}; target (--target) names another."
-            )
+            cure = "target (--target) names another"
             if not tally.texts.get(target):
-                raise ValueError(problem)
-            self.notes.append(problem)
+                raise ValueError(f"The class column {names[target]!r} is empty; {cure}.")
+            self.notes.append(f"The class column {names[target]!r} has one value; {cure}.")
         for p, values in zip(sample.numeric, sample.numbers, strict=True):
             if tally.whole[p] or tally.strays[p] or columns[p].left_out:
                 columns[p] = self._numbers(p, values)
@@ -103,30 +99,24 @@ class Review:
         return replace(self.guess, columns=columns)
 
     def _numbers(self, p: int, sample: Floats) -> Column:
-        tally, name, reason = self.tally, self.tally.names[p], ""
-        count, lowest, span = (
-            tally.numbers[p],
-            tally.lowest[p],
-            tally.highest[p] - tally.lowest[p] + 1,
-        )
+        tally, column, name = self.tally, self.guess.columns[p], self.tally.names[p]
+        count, span, reason = tally.numbers[p], tally.highest[p] - tally.lowest[p] + 1, ""
         if tally.strays[p]:
             others = counted(tally.strays[p], "other cell")
             found = f"Column {name!r} holds {counted(count, 'number')} and {others}"
             if self.final and not count:
                 raise ValueError(f"{found}, so it cannot be numeric.")
             self.notes.append(f"{found}: read as missing.")
-        elif p in self.survey.wanted or not tally.whole[p]:
-            pass
-        elif not count and p in self.survey.source.unnamed:
-            reason = BLANK
-        elif number_the_rows(name, sample, lowest in (0, 1) and abs(span - count) <= count / 20):
-            reason = "numbers the rows"
-        elif span >= count >= FEW and (span == count or (np.diff(sample) > 0).all()):
-            ignore = option("ignore", name)
-            self.notes.append(
-                f"Kept column {name!r}, which may number the rows. If so, use {ignore}."
-            )
-        return self.guess.columns[p]._replace(left_out=reason)
+        if tally.whole[p] and p not in self.survey.wanted:
+            count_up = tally.lowest[p] in (0, 1) and abs(span - count) <= count / 20
+            if not count and p in self.survey.source.unnamed:
+                reason = BLANK
+            elif number_the_rows(name, sample, count_up):
+                reason = "numbers the rows"
+            elif span >= count >= FEW and (span == count or (np.diff(sample) > 0).all()):
+                cure = option("ignore", name)
+                self.notes.append(f"Kept column {name!r}. If it only numbers the rows, use {cure}.")
+        return column._replace(left_out=reason)
 
     def _labels(self, p: int, cells: dict[str, int], declared: bool) -> Column:
         survey, name, markers = self.survey, self.tally.names[p], self.guess.markers(LABELS)
@@ -141,9 +131,7 @@ class Review:
         kept = words if is_named and not all(map(is_number, counts)) else []
         if kept:
             cure = option("missing", kept[0])
-            notes.append(
-                f"In column {name!r}, kept {listed(kept)} as text; {cure} makes it missing."
-            )
+            notes.append(f"In column {name!r}, {listed(kept)} is text; {cure} makes it missing.")
         elif words:
             rows = counted(sum(cells[word] for word in words), "row")
             cure = "" if is_named else f"; {option('categorical', name)} keeps it as text"
@@ -157,10 +145,8 @@ class Review:
         """Refuse a measure with stray words. Labels such as 2, 4 and more pass with a note."""
         parts = {text: split_unit(text) for text in counts if not text[0].isalpha()}
         units = {text: unit for text, (number, unit) in parts.items() if is_number(number)}
-        usual = max(
-            sorted(by_unit := Counter(units.values())), key=by_unit.__getitem__, default=None
-        )
-        words = [text for text in counts if units.get(text, "no unit") != usual]
+        usual = max(multimode(units.values()), default=None)
+        words = [text for text in counts if text not in units or units[text] != usual]
         distinct, in_words = len(counts) - len(words), sum(counts[word] for word in words)
         in_numbers = sum(counts.values()) - in_words
         if distinct > FEW:
@@ -175,4 +161,4 @@ class Review:
         name = self.tally.names[p]
         held = f"mixes numbers with {quoted(words[0])}" if words else "holds codes"
         cure = option("numeric", name)
-        return [f"Column {name!r} {held}, and was read as labels; {cure} reads its numbers."]
+        return [f"Column {name!r} {held}, and was read as labels; {cure} reads only its numbers."]

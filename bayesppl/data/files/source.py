@@ -4,14 +4,15 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import islice
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from bayesppl.arrays import Flags
-from bayesppl.data.files.cells import as_text, tidy
-from bayesppl.data.files.options import listed, quoted
+from bayesppl.data.files.cells import as_text, is_number, tidy
+from bayesppl.data.files.options import listed, option, quoted
 from bayesppl.data.matching import LabelIndex
 
 CHUNK_ROWS = 131_072
@@ -80,6 +81,18 @@ class Source:
             if position < len(row) and tidy(as_text(row[position])) == cell
         )
         return quoted(cell) + next((f" on line {line}" for line in lines), "")
+
+    def stray(self, position: int, cell: str) -> str:
+        """How a message names a cell that is out of place among numbers, with its cures."""
+        cure = (
+            f"Use one decimal mark throughout, and name it with {option('decimal', ',')} or '.'."
+            if is_number(cell)
+            else f"Correct it, or read it as missing with {option('missing', cell[:60])} or, for "
+            f"every such cell, {option('numeric', self.names[position])}."
+        )
+        if self.header and any(cell in row for _, row in islice(self.numbered(), 1)):
+            cure += f" If the line holds units or questions, use {option('subheaders', 1)}."
+        return f"{self.locate(position, cell)}. {cure}"
 
     def is_margin(self, position: int) -> bool:
         return position in self.unnamed and bool(are_blank(self.head.column(position)).all())

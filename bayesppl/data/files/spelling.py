@@ -4,6 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping
 
+from bayesppl.data.files.cells import is_number
 from bayesppl.data.files.options import listed, option, quoted
 from bayesppl.data.matching import plain
 
@@ -50,9 +51,10 @@ def settle_spellings(
 
 
 def _slips(group: list[str], counts: Mapping[str, int]) -> bool:
-    """Whether these are one word as people type it (yes, Yes, YES), or all but the first rare."""
+    """Whether these are one thing as people type it (yes, Yes; 1, 1.0), or the others are rare."""
     word = group[0].lower()
-    if len(word) > 2 and set(group) <= {word, word.capitalize(), word.title(), word.upper()}:
+    forms = {word, word.capitalize(), word.title(), word.upper()}
+    if (len(word) > 2 and set(group) <= forms) or all(map(is_number, group)):
         return True
     return sum(counts[other] for other in group[1:]) <= min(2, counts[group[0]] / 4)
 

@@ -23,6 +23,7 @@ UNCALCULATED = rb'<c r="(\w+)"(?![^>]*t="str")[^>]*><f[^<]*(?:</f>)?(?:<v ?/>|<v
 
 def open_workbook(data: bytes, options: ReadOptions, like: Reading | None) -> Source:
     rows: list[list[Any]] = []
+    is_ods = b"META-INF/manifest.xml" in data  # whose merged cells the library cannot list
     try:
         book = calamine.CalamineWorkbook.from_filelike(io.BytesIO(data))
         if options.sheet is not None and options.sheet not in book.sheet_names:
@@ -32,16 +33,14 @@ def open_workbook(data: bytes, options: ReadOptions, like: Reading | None) -> So
         shown = calamine.SheetVisibleEnum.Visible
         visible = [sheet.name for sheet in book.sheets_metadata if sheet.visible == shown]
         for name in visible if options.sheet is None else [options.sheet]:
-            sheet = book.get_sheet_by_name(name)
+            sheet = book.get_sheet_by_name(name, load_merged_cells=not is_ods)
             if rows := sheet.to_python(skip_empty_area=False):
                 break
         else:
             raise ValueError("The file is empty.")
     except calamine.CalamineError as error:
         raise ValueError(f"The file is not a workbook, or is damaged: {error}") from None
-    merged = []
-    with suppress(calamine.MergedCellsNotSupported):
-        merged = sheet.merged_cell_ranges
+    merged = [] if is_ods else sheet.merged_cell_ranges
     for (first, column), (last, _) in merged:
         for row in rows[first + 1 : last + 1]:
             row[column : column + 1] = rows[first][column : column + 1]

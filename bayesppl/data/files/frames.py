@@ -1,0 +1,55 @@
+"""Make a DataFrame of parsed chunks, a block at a time, since it may have thousands of columns."""
+
+from collections.abc import Hashable, Iterator, Mapping, Sequence
+from functools import cache
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from pandas.api.internals import create_dataframe_from_blocks
+
+from bayesppl.arrays import Flags, Ints
+from bayesppl.data.files.parsing import Parsed, Parser
+from bayesppl.data.files.record import Column
+from bayesppl.data.matching import in_order
+
+
+def to_frame(
+    parser: Parser, parts: Sequence[Parsed], names: Mapping[int, Hashable], integers: Flags | None
+) -> pd.DataFrame:
+    """The columns at the named positions. Those marked in ``integers`` take that type."""
+    place = {position: index for index, position in enumerate(names)}
+    numbers = np.hstack([part.numbers for part in parts]) if parts[1:] else parts[0].numbers
+    places = np.array([place.get(position, -1) for position in parts[0].numeric], np.intp)
+    whole = np.zeros(len(places), bool) if integers is None else integers[parts[0].numeric]
+    blocks: list[tuple[Any, Ints]] = []
+    for dtype, chosen in ((np.int64, whole & (places >= 0)), (float, ~whole & (places >= 0))):
+        if chosen.any():
+            values = numbers if chosen.all() else numbers[chosen]
+            blocks.append((values.astype(dtype, copy=False), places[chosen]))
+    blocks += [(x, np.array([place[p]])) for p, x in _categoricals(parser, parts) if p in place]
+    columns = pd.Index(list(names.values()), tupleize_cols=False)
+    return create_dataframe_from_blocks(blocks, pd.RangeIndex(numbers.shape[1]), columns)
+
+
+def _categoricals(parser: Parser, parts: Sequence[Parsed]) -> Iterator[tuple[int, pd.Categorical]]:
+    @cache  # The types are in the key because 1 equals True.
+    def coding(texts: tuple | frozenset, column: Column, *types: type) -> tuple[Any, dict]:
+        """The categories that these texts spell, and each text's code."""
+        missing, merged = parser.markers(column) | {None}, dict(column.merged)
+        label_of = {text: merged.get(text, text) for text in texts if text not in missing}
+        levels = list(dict.fromkeys(label_of.values()))
+        levels = levels if isinstance(texts, tuple) and str in types else in_order(levels)
+        code_of = {level: code for code, level in enumerate(levels)}
+        return pd.CategoricalDtype(levels), {t: code_of.get(label_of.get(t), -1) for t in texts}
+
+    for position, first in parts[0].labels.items():
+        pieces = [part.labels[position] for part in parts]
+        texts = [text for piece in pieces for text in piece.texts]
+        key = tuple(texts) if first.declared else frozenset(texts)  # declared text keeps its order
+        dtype, code_of = coding(key, parser.columns[position], *map(type, key))
+        small = np.int8 if len(code_of) < 127 else np.int32
+        codes = np.concatenate(
+            [np.array([code_of[t] for t in piece.texts], small)[piece.codes] for piece in pieces]
+        )
+        yield position, pd.Categorical.from_codes(codes, dtype=dtype, validate=False)
