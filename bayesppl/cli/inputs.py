@@ -66,9 +66,10 @@ def labelled(table: pd.DataFrame, target: Any) -> Labelled:
     """The rows that have a class."""
     if table.shape[1] < 2:
         raise ValueError(f"No column is left to predict {target!r} from.")
-    known, weights = table[target].notna().to_numpy(), table.attrs.pop("weights", None)
+    known, given = table[target].notna().to_numpy(), table.attrs.pop("weights", None)
+    weights = np.array(given)[known] if given else None
     table = table if known.all() else table[known]
-    return Labelled(table.drop(columns=target), table[target], weights and np.array(weights)[known])
+    return Labelled(table.drop(columns=target), table[target], weights)
 
 
 def unlabelled_note(count: int, target: Any) -> list[str]:

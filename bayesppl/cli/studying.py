@@ -11,6 +11,7 @@ import pandas as pd
 import bayesppl as bp
 from bayesppl.cli import tell
 from bayesppl.cli.inputs import (
+    Labelled,
     check_output,
     labelled,
     model_params,
@@ -49,15 +50,13 @@ def _loading(arguments: Namespace, target: Any) -> str:
 def evaluate(arguments: Namespace) -> int:
     model = bp.NaiveBayes(**model_params(arguments))
     X, y, weights = read_labelled(arguments.file, arguments)
-    if weights is not None:
-        raise ValueError("The rows have weights, which evaluate cannot use. Use fit.")
     test = _test_rows(X, y, arguments) if arguments.test else None
     options = {"test": test, "repeats": arguments.repeats, "random_state": arguments.seed}
-    _show(bp.evaluate(model, X, y, arguments.cv, **options), arguments)
+    _show(bp.evaluate(model, X, y, arguments.cv, sample_weight=weights, **options), arguments)
     return 0
 
 
-def _test_rows(X: pd.DataFrame, y: pd.Series, arguments: Namespace) -> tuple[Any, Any]:
+def _test_rows(X: pd.DataFrame, y: pd.Series, arguments: Namespace) -> Labelled:
     """The test file, read as the training file was."""
     types: dict[Any, Any] = {
         name: dtype.categories.tolist() if dtype == "category" else None
@@ -65,12 +64,13 @@ def _test_rows(X: pd.DataFrame, y: pd.Series, arguments: Namespace) -> tuple[Any
     }
     types[y.name] = y.unique().tolist()
     options, reading = ReadOptions(**read_options(arguments)), X.attrs["reading"]
-    chunks = read_queries(arguments.test, types, options, reading=reading, note=tell)
+    chunks = list(read_queries(arguments.test, types, options, reading=reading, note=tell))
     table = pd.concat(chunks, ignore_index=True)
+    table.attrs["weights"] = [w for chunk in chunks for w in chunk.attrs.get("weights", ())]
     test = labelled(table, y.name)
     for note in unlabelled_note(len(table) - len(test.y), y.name):
         tell(note)
-    return test.X, test.y
+    return test
 
 
 def _show(result: Any, arguments: Namespace) -> None:

@@ -137,6 +137,15 @@ def test_arff_weights_are_sample_weights(run):
         run("fit", "weighted.arff", "-o", "weighted", *flags)
         assert "Left out 1 row with no class" in run.err
         assert run("predict", "weighted", "x=u") == run("predict", "repeated", "x=u")
+    repeated, weighted, tested = (
+        json.loads(run("evaluate", "--json", *words))["log_loss"]
+        for words in (
+            ["repeated.arff", "--cv", "apparent"],
+            ["weighted.arff", "--cv", "apparent"],
+            ["weighted.arff", "--test", "weighted.arff"],
+        )
+    )
+    assert [weighted, tested] == pytest.approx([repeated, repeated])
     run("study", "weighted.arff", status=2)
     assert "weights, which a study cannot use" in run.err
 

@@ -67,8 +67,8 @@ def open_arff(lines: Iterable[str]) -> Source:
     }
     if set(weights) != {1}:
         source.weights = weights
-        cure = 'In Python, give fit attrs["weights"] as its sample_weight.'
-        source.notes.append(f"The rows have weights, which count in training. {cure}")
+        cure = 'In Python, give attrs["weights"] as sample_weight.'
+        source.notes.append(f"The rows have weights, which the commands apply. {cure}")
     return source
 
 

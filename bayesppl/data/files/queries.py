@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Collection, Hashable, Iterator, Mapping
 from contextlib import suppress
-from itertools import chain
+from itertools import chain, islice
 from typing import Any
 
 import numpy as np
@@ -52,7 +52,7 @@ def read_queries(
     Yields
     ------
     DataFrame
-        Exactly ``columns``, with a row for each row of the file.
+        Exactly ``columns``, with a row for each row of the file, and any ``attrs["weights"]``.
     """
     layout = record = Reading.from_json(str(reading)) if reading else Reading({})
     if not record.columns.keys() >= set(map(str, columns)):  # The model's order, then any class.
@@ -62,8 +62,12 @@ def read_queries(
         names = _locate(source, list(columns), layout, options, least=len(columns))
         types = {p: columns[name] for p, name in names.items()}
         parser = _parser(source, types, names, record, options)
+        weights = iter(source.weights or ())
         for parsed in _parts(parser, types, chunk_rows, note):
-            yield to_frame(parser, [parsed], names, None)
+            chunk = to_frame(parser, [parsed], names, None)
+            if source.weights:
+                chunk.attrs["weights"] = list(islice(weights, len(chunk)))
+            yield chunk
 
 
 def read_like(path: FilePath, reading: str, options: ReadOptions) -> pd.DataFrame:
@@ -76,6 +80,7 @@ def read_like(path: FilePath, reading: str, options: ReadOptions) -> pd.DataFram
         parser = _parser(source, types, names, record, options)
         table = to_frame(parser, list(_parts(parser, types, CHUNK_ROWS, notes.append)), names, None)
     table.attrs = {"target": record.target, "reading": reading, "notes": notes}
+    table.attrs |= {"weights": source.weights} if source.weights else {}
     return table
 
 
