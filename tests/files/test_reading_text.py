@@ -149,6 +149,11 @@ def test_codes_are_labels(read):
     assert read(one_column(["01", "10", "01"]))["x"].tolist() == ["01", "10", "01"]
 
 
+def test_spellings_merged_in_training_are_merged_later(read):
+    first = read(one_column(["Male"] * 9 + ["male", "Female"]))
+    assert read("x\nmale\n", like=first)["x"].tolist() == ["Male"]
+
+
 def test_a_code_may_be_written_as_a_float(read):
     assert set(read(one_column(["1", "1.0", "1", "2"] * 5), categorical="x")["x"]) == {"1", "2"}
 

@@ -2,7 +2,7 @@
 
 import json
 from dataclasses import dataclass, field
-from typing import Literal, NamedTuple, Self
+from typing import Any, Literal, NamedTuple, Self
 
 
 class Column(NamedTuple):
@@ -47,7 +47,14 @@ class Reading:
             record = json.loads(text)
             if record.pop("version") != 1:
                 raise ValueError("A later release of bayesppl recorded how this table was read.")
-            columns = {name: Column(**fields) for name, fields in record["columns"].items()}
+            columns = {
+                name: Column(**{key: _frozen(value) for key, value in fields.items()})
+                for name, fields in record["columns"].items()
+            }
             return cls(**record | {"columns": columns})
         except (TypeError, KeyError, AttributeError, json.JSONDecodeError):
             raise ValueError("The record of how the table was read is damaged.") from None
+
+
+def _frozen(value: Any) -> Any:
+    return tuple(map(_frozen, value)) if isinstance(value, list) else value
