@@ -2,7 +2,7 @@
 
     python -m benchmarks.coverage [SECTION ...] [--runs N]
 
-The truth of an interval is the score, on 20,000 new rows, of the model fitted to the whole table.
+The truth of an interval is the score, on 10,000 new rows, of the model fitted to the whole table.
 """
 
 import argparse
@@ -17,7 +17,7 @@ from bayesppl.evaluation.signed_rank import signed_rank_test
 from benchmarks.timing import header
 
 MEASURES = ["accuracy", "balanced_accuracy", "macro_f_score", "log_loss", "brier", "roc_auc"]
-NEW_ROWS = 20_000
+NEW_ROWS = 10_000
 
 
 def numbers(classes, columns, shift):
@@ -64,7 +64,7 @@ def intervals(runs):
         rng = np.random.default_rng(0)
         shares = np.mean([covered(model, draw, rows, protocols, rng) for _ in range(runs)], axis=0)
         for cv, row in zip(protocols, shares, strict=True):
-            yield title, "leave-one-out" if cv == "loo" else f"{cv} folds", *map(percent, row)
+            yield title, protocol(cv), *map(percent, row)
 
 
 def winners(runs):
@@ -77,7 +77,7 @@ def winners(runs):
             results = bp.compare(models, *noise_labels(rng, 300), cv).results
             tests = (bp.compare(results, metric=name, rope=0) for name in ("log_loss", "error"))
             named.append([test.differences[0].winner is not None for test in tests])
-        yield str(cv), *map(percent, np.mean(named, axis=0))
+        yield protocol(cv), *map(percent, np.mean(named, axis=0))
 
 
 def tables(runs):
@@ -89,6 +89,10 @@ def tables(runs):
         for count in counts
     ]
     yield "A winner", *map(percent, np.isin(verdicts, ["better", "worse"]).mean(axis=1))
+
+
+def protocol(cv):
+    return "leave-one-out" if cv == "loo" else f"{cv} folds"
 
 
 def percent(share):

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -21,20 +22,38 @@ def share_interval(hits: Floats, misses: Floats, prob: float) -> Floats:
     return _closed(np.array(bounds), ratio(hits, hits + misses))
 
 
-def variance_of_mean(values: Floats, weights: Floats, groups: Ints | None) -> tuple[float, float]:
-    """The variance of a mean under frequency weights, and its degrees of freedom.
+class MeanError(NamedTuple):
+    """How a mean varies from sample to sample."""
 
-    Groups are independent of each other, as rows are without them.
-    """
-    deviations = np.where(weights > 0, values - mean(values, weights), 0)
-    if groups is None:
-        units, squares = weights.sum(), weights @ deviations**2
-    else:
-        units = np.count_nonzero(np.bincount(groups, weights))
-        squares = (np.bincount(groups, weights * deviations) ** 2).sum()
-    if units < 2:
-        return np.nan, np.nan
-    return squares / weights.sum() ** 2 * units / (units - 1), units - 1
+    variance: float
+    skewness: float
+    df: float
+
+    @classmethod
+    def of(cls, values: Floats, weights: Floats, groups: Ints | None) -> "MeanError":
+        """Under frequency weights. Groups are independent, as rows are without them."""
+        total = weights.sum()
+        deviations = np.where(weights > 0, values - mean(values, weights), 0) / total
+        if groups is not None:
+            deviations = np.bincount(groups, weights * deviations)
+            weights = 1.0 * (np.bincount(groups, weights) > 0)
+        if (units := weights.sum()) < 2:
+            return cls(np.nan, np.nan, np.nan)
+        if not (spread := np.sqrt(weights @ deviations**2)):
+            return cls(0.0, 0.0, units - 1)
+        standard = deviations / spread
+        return cls(spread**2 * units / (units - 1), (weights * standard) @ standard**2, units - 1)
+
+    def reach(self, prob: float) -> Floats:
+        """(lower, upper) less the mean: Student's t, with Hall's correction for skewness.
+
+        A sample that lacks the rare large losses has both a low mean and a low variance, so the
+        plain interval too often falls short.
+        """
+        t, a = special.stdtrit(self.df, tails(prob)), self.skewness / 6
+        if abs(a) > 1e-9:
+            t = (1 - np.cbrt(1 - 6 * a * (t + a))) / (2 * a)
+        return np.sqrt(self.variance) * t
 
 
 @dataclass(frozen=True, eq=False)
@@ -86,12 +105,21 @@ class ConfusionPosterior:
         tp, fp, fn = outcomes(self._observed)
         drawn_tp, drawn_fp, drawn_fn = self._draw(self._mean_prior)
         drawn = rates(drawn_tp, drawn_fp, drawn_fn, self.beta)
+        typical = rates(
+            *(counts.mean(axis=0) for counts in (drawn_tp, drawn_fp, drawn_fn)), self.beta
+        )
+        typical_f = np.where(tp + fp + fn > 0, typical["f_score"], np.nan)
         weightings = {"macro": (np.ones(1), np.ones(1)), "weighted": (tp + fn, drawn_tp + drawn_fn)}
         rows = {}
         for kind, (weights, drawn_weights) in weightings.items():
             for name, observed in rates(tp, fp, fn, self.beta).items():
                 estimate = class_mean(observed, weights)
                 draws = class_mean(np.where(np.isnan(observed), np.nan, drawn[name]), drawn_weights)
+                if name == "f_score":
+                    # F is concave, so noise in the counts lowers the estimate and then the draws
+                    # again. Over many small classes that outgrows the interval.
+                    bias = draws.mean() - class_mean(typical_f, np.mean(drawn_weights, axis=0))
+                    draws = (draws - 2 * bias).clip(0, 1)
                 rows[f"{kind}_{name}"] = [estimate, *self._bounds(draws, estimate)]
         return pd.DataFrame.from_dict(rows, "index", float, ["estimate", "lower", "upper"])
 

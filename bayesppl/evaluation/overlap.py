@@ -17,7 +17,8 @@ from bayesppl.evaluation import measures
 from bayesppl.evaluation.predicting import Learner
 from bayesppl.evaluation.splits import Splits
 
-MOST = 1.0  # The added variance, as a share of that of independent rows.
+# The added variance, as a share of that of independent rows. It passes 1 a little in small tables.
+MOST = 1.25
 BLOCKS_FROM_STATISTICS, BLOCKS_BY_REFITTING = 8, 5
 FEWEST_UNITS, MOST_ROWS = 24, 20_000
 

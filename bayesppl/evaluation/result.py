@@ -7,9 +7,8 @@ from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 import pandas as pd
-from scipy import special
 
-from bayesppl.arrays import Floats, Labels
+from bayesppl.arrays import Floats, Ints, Labels
 from bayesppl.data.costs import Costs, cost_matrix
 from bayesppl.display import Heading, Part, Printable, counted, json_safe, number
 from bayesppl.evaluation import intervals, measures
@@ -33,6 +32,7 @@ class Evaluation(ScoredRows, Printable):
 
     beta: float = 1.0
     prob: float = 0.9
+    by_cost: bool = False  # Whether the decisions are those of least expected cost.
 
     def __post_init__(self) -> None:
         check_settings(self.classes, self.costs, self.beta, self.prob)
@@ -136,7 +136,7 @@ class Evaluation(ScoredRows, Printable):
     @cached_property
     def summary(self) -> pd.DataFrame:
         """Each overall measure's ``estimate``, and its interval from ``lower`` to ``upper``."""
-        means, accuracy = self._posterior.class_means(), self._posterior.accuracy()
+        means, accuracy = self._class_means(), self._posterior.accuracy()
         bounds = {
             "accuracy": accuracy,
             "error": 1 - accuracy[::-1],
@@ -153,7 +153,7 @@ class Evaluation(ScoredRows, Printable):
 
     @cached_property
     def variance_inflation(self) -> float:
-        """How many times shared training rows multiply the variance of a score, from 1 to 2."""
+        """How many times shared training rows multiply the variance of a score, up to 2.25."""
         if len(self.splits) == 1:
             return 1.0
         tested_share = self.splits.distinct_rows / len(self.splits.codes)
@@ -227,7 +227,7 @@ class Evaluation(ScoredRows, Printable):
             raise ValueError("minimize_cost needs costs, here or in evaluate.")
         proba = np.exp(self._require_log_proba("Minimising cost"))
         expected = proba @ cost_matrix(costs, self.classes)
-        return replace(self, split_decisions=expected.argmin(axis=1), costs=costs)
+        return replace(self, split_decisions=expected.argmin(axis=1), costs=costs, by_cost=True)
 
     def to_arviz(self, kind: Literal["conditional", "joint"] = "conditional") -> "ExactLOO":
         """Leave-one-out scores for ``az.compare``, which refuses to mix the two kinds.
@@ -318,7 +318,19 @@ class Evaluation(ScoredRows, Printable):
     def _mean(self, metric: str) -> float:
         return measures.mean(self.terms(metric), self.frequencies)
 
-    def _target(self, label: Hashable = None) -> Any:
+    def _class_means(self) -> pd.DataFrame:
+        means = self._posterior.class_means()
+        if self.splits.pairs is not None or self.learner is None or len(self.classes) == 2:
+            return means
+        # A row left out alone weakens only its own class, which small classes feel most. Folds
+        # weaken all alike, so the macro means may be as high as folds allow.
+        folds = self._in_folds.minimize_cost() if self.by_cost else self._in_folds
+        counts = folds._counts * self._prediction_weight
+        in_folds = replace(self._posterior, counts=counts).class_means()
+        is_higher = means.index.str.startswith("macro") & (in_folds["upper"] > means["upper"])
+        return means.assign(upper=means["upper"].mask(is_higher, in_folds["upper"]))
+
+    def _target(self, label: Hashable = None) -> Ints | int:
         """The code of the class whose probability is checked: one for all rows, or one each."""
         names = self.classes.tolist()
         if label is None:
@@ -338,21 +350,18 @@ class Evaluation(ScoredRows, Printable):
         return {"calibration_slope": slope, "calibration_intercept": intercept}
 
     def _interval(self, terms: Floats) -> Floats:
-        """Student's t interval for the mean of the terms."""
+        """The interval for the mean of the terms."""
         if not np.isfinite(estimate := measures.mean(terms, self.frequencies)):
             return np.full(2, np.nan)
-        variance, df = self._variance(terms, self.splits.groups)
-        error = np.sqrt(variance * self.variance_inflation)
-        return estimate + error * special.stdtrit(df, tails(self.prob))
+        reach = self._mean_error(terms, self.splits.groups).reach(self.prob)
+        return estimate + reach * np.sqrt(self.variance_inflation)
 
-    def _variance(self, terms: Floats, groups: Any) -> tuple[float, float]:
+    def _mean_error(self, terms: Floats, groups: Ints | None) -> intervals.MeanError:
         """Of the terms' mean. Testing a row again brings no new row."""
         tested = np.flatnonzero(np.bincount(self.splits.rows))
         weights = np.ones(len(tested)) if self.sample_weight is None else self.sample_weight[tested]
         by_row = self.splits.mean_by_row(terms)
-        return intervals.variance_of_mean(
-            by_row, weights, None if groups is None else groups[tested]
-        )
+        return intervals.MeanError.of(by_row, weights, None if groups is None else groups[tested])
 
     @cached_property
     def _counts(self) -> Floats:
@@ -366,7 +375,9 @@ class Evaluation(ScoredRows, Printable):
         inflation = self.variance_inflation
         if self.splits.groups is not None:
             errors = self.terms("error")
-            grouped, alone = (self._variance(errors, g)[0] for g in (self.splits.groups, None))
+            grouped, alone = (
+                self._mean_error(errors, g).variance for g in (self.splits.groups, None)
+            )
             inflation *= grouped / alone if grouped > alone > 0 else 1
         return self.splits.distinct_rows / len(self.splits.rows) / inflation
 

@@ -1,8 +1,8 @@
 """Predictions beside the truth: the arrays, and each row's term of every measure."""
 
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY, dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -13,7 +13,7 @@ from bayesppl.evaluation.predicting import Learner
 from bayesppl.evaluation.ranking import can_rank, roc_auc_terms
 from bayesppl.evaluation.splits import Splits, stratified_folds
 
-RANKING_FOLDS = 10
+STAND_IN_FOLDS = 10
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -132,16 +132,19 @@ class ScoredRows:
             return np.full(len(splits.rows), np.nan)
         if len(splits) == 1 or self.learner is None or can_rank(splits):
             return roc_auc_terms(splits, log_proba, self._weights, self._class_factors)
-        # Few rows were tested beside another class, so folds that hold every class stand in.
-        rarest = np.unique_counts(splits.codes).counts.min()
-        folds = stratified_folds(splits, int(np.clip(rarest, 2, RANKING_FOLDS)))
-        refitted = ScoredRows(
-            folds,
-            self.learner.predict(folds).log_proba,
-            sample_weight=self.sample_weight,
-            prevalence=self.prevalence,
+        return self._in_folds._roc_auc_terms[self._in_folds.table_order][splits.rows]
+
+    @cached_property
+    def _in_folds(self) -> Self:
+        """The same evaluation in stratified folds, for what testing single rows gets wrong."""
+        assert self.learner is not None
+        # No more folds than leaves each a row of two classes.
+        second_largest = np.sort(np.bincount(self.splits.codes))[-2]
+        folds = stratified_folds(self.splits, int(np.clip(second_largest, 2, STAND_IN_FOLDS)))
+        log_proba, decisions, _ = self.learner.predict(folds)
+        return replace(
+            self, splits=folds, split_log_proba=log_proba, split_decisions=decisions, learner=None
         )
-        return refitted._roc_auc_terms[refitted.table_order][splits.rows]
 
     @cached_property
     def _weights(self) -> Floats:

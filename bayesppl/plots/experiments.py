@@ -54,6 +54,9 @@ def experiment(result: ManyComparison, model: str | None = None) -> Figure:
     for letter, axes in zip("abcd", grid, strict=False):
         axes.set_title(f"({letter}) {axes.get_title()}", loc="left")
         axes.set(title="", xlabel="training rows")
+    if (tables := result.scores.groupby("size")["table"].nunique()).nunique() > 1:
+        scores.set_xticks(tables.index, [f"{size}\n({count})" for size, count in tables.items()])
+        scores.set_xlabel("training rows (tables)")
     legend(figure, entries, 3)
     return figure
 
@@ -83,7 +86,7 @@ def _differences(axes: Axes, wins: Axes, result: ManyComparison, looks: dict[str
     _spread_out(axes, "y", tests["difference"])
     baseline, metric = short(tests["baseline"].iloc[0], 16), result.metric.replace("_", " ")
     axes.set(title=f"Difference from {baseline}", ylabel=f"{metric} ± standard error")
-    wins.set(title=f"Against {baseline}", ylabel=f"% of {unit}: lost | won", ylim=(-105, 105))
+    wins.set(title="Wins (above) and losses (below)", ylabel=f"% of {unit}", ylim=(-105, 105))
     wins.yaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{abs(value):g}"))
 
 

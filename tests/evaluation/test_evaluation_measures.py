@@ -15,6 +15,7 @@ from sklearn.linear_model import LogisticRegression
 
 import bayesppl as bp
 from bayesppl.evaluation import Evaluation, Splits
+from bayesppl.evaluation.intervals import MeanError
 
 ACTUAL = ["sick"] * 12 + ["well"] * 88
 PREDICTED = ["sick"] * 8 + ["well"] * 4 + ["sick"] * 2 + ["well"] * 86
@@ -106,6 +107,15 @@ def test_intervals_cover_the_truth(classes, rows):
         }
         covered.append([summary.lower[k] <= v <= summary.upper[k] for k, v in truth.items()])
     assert_allclose(np.mean(covered, axis=0), 0.9, atol=3.5 * 0.3 / runs**0.5)
+
+
+def test_the_interval_of_a_skewed_loss_misses_equally_on_both_sides():
+    rng, runs, missed = np.random.default_rng(0), 4000, []
+    for losses in rng.exponential(size=(runs, 30)):
+        lower, upper = losses.mean() + MeanError.of(losses, np.ones(30), None).reach(0.9)
+        missed.append([lower > 1, upper < 1])
+    # Student's t alone misses 2% of the time below and 10% above.
+    assert_allclose(np.mean(missed, axis=0), 0.05, atol=0.02)
 
 
 def test_empty_ratios_are_undefined():
