@@ -4,7 +4,7 @@
     python -m benchmarks.experiment FOLDER --speed
 
 Each table is a CSV file with its class last. The folder may hold ``index.json``, which lists each
-table's categorical and text columns. The output is the figure and two LaTeX tables. ``--speed``
+table's categorical and text columns. It writes the figure and a LaTeX page. ``--speed``
 times the same loop over scikit-learn instead, on the tables for which it has the model.
 """
 
@@ -20,9 +20,11 @@ from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.metrics import log_loss
 from sklearn.model_selection import train_test_split
 from sklearn.naive_bayes import CategoricalNB, GaussianNB, MultinomialNB
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import OrdinalEncoder
 
 import bayesppl as bp
-from benchmarks.timing import figure, header
+from benchmarks.timing import duration, figure, header
 
 SIZES, REPEATS, FEWEST_ROWS = [5, 10, 20, 40, 80, 160, 320], 50, 100
 # Jeffreys' prior is half a pseudo-count a level, and Perks' is one in all.
@@ -83,52 +85,64 @@ def run(tables, output, jobs):
 
 
 def peers(table):
-    """The table as scikit-learn needs it, and its versions of the models; None if it has none."""
+    """scikit-learn's versions of the models for a table, where it has any."""
     X, alphas = table[0], {"Laplace": 1, "ML": 1e-10, "Jeffreys": 0.5}
     if kind(table) == "words":
-        return X, {name: MultinomialNB(alpha=alpha) for name, alpha in alphas.items()}
+        return {name: MultinomialNB(alpha=alpha) for name, alpha in alphas.items()}
     if kind(table) == "mixed" or X.isna().any(axis=None):
-        return None
+        return {}
     if kind(table) == "numbers":
-        return X.to_numpy(float), {name: GaussianNB() for name in ("Laplace", "ML")}
-    codes = X.apply(lambda column: column.cat.codes).to_numpy()
-    levels = codes.max(axis=0) + 1
-    return codes, {n: CategoricalNB(alpha=a, min_categories=levels) for n, a in alphas.items()}
+        return {name: GaussianNB() for name in ("Laplace", "ML")}
+    levels = [len(X[column].cat.categories) for column in X]
+    return {name: CategoricalNB(alpha=a, min_categories=levels) for name, a in alphas.items()}
 
 
 def scikit_learn_loop(X, y, estimators, repeats):
-    """The loop that a careful user would write, on arrays that are already coded."""
+    """The loop that a user would write."""
     classes, losses = np.unique(y), []
     for seed in range(repeats):
-        pool, test = train_test_split(np.arange(len(y)), test_size=0.2, random_state=seed)
-        X_test, y_test = X[test], y[test]
-        for train in (pool[:size] for size in SIZES if size <= len(pool)):
-            for estimator in estimators.values():
-                proba = np.zeros((len(test), len(classes)))
-                estimator.fit(X[train], y[train])
+        X_pool, X_test, y_pool, y_test = train_test_split(X, y, test_size=0.2, random_state=seed)
+        for size in (size for size in SIZES if size <= len(y_pool)):
+            for estimator in estimators:
+                estimator.fit(X_pool[:size], y_pool[:size])
+                proba = np.zeros((len(y_test), len(classes)))
                 proba[:, estimator.classes_] = np.nan_to_num(estimator.predict_proba(X_test))
                 losses.append(log_loss(y_test, proba.clip(0, 1), labels=classes))
     return losses
 
 
+def cpu_seconds(work, *arguments, **options):
+    start = time.process_time()
+    work(*arguments, **options)
+    return time.process_time() - start
+
+
+def times(table, repeats):
+    """Ours, scikit-learn's from the same table, and its from arrays that are coded beforehand."""
+    X, y, estimators = table[0], pd.factorize(table[1])[0], peers(table)
+    same, one = {name: MODELS[name] for name in estimators}, {"table": table}
+    bp.compare_many(same, one, sizes=SIZES[:1], repeats=2)  # Load the compiled code.
+    ours = cpu_seconds(bp.compare_many, same, one, sizes=SIZES, repeats=repeats)
+    on_arrays = on_frames = list(estimators.values())
+    coded = X.to_numpy(float) if kind(table) == "numbers" else X
+    if kind(table) == "labels":
+        encoder = OrdinalEncoder(categories=[X[c].cat.categories.sort_values() for c in X])
+        coded = encoder.fit_transform(X).astype(int)
+        on_frames = [make_pipeline(encoder, estimator) for estimator in on_arrays]
+    return (
+        ours,
+        cpu_seconds(scikit_learn_loop, X, y, on_frames, repeats),
+        cpu_seconds(scikit_learn_loop, coded, y, on_arrays, repeats),
+    )
+
+
 def speed(tables, repeats=20):
-    yield from header("Columns", "Tables", "bayesppl, s", "scikit-learn, s", "Ratio")
-    seconds = []
-    for name, table in tables.items():
-        if (found := peers(table)) is None:
-            continue
-        X, estimators = found
-        same = {model: MODELS[model] for model in estimators}
-        bp.compare_many(same, {name: table}, sizes=SIZES[:1], repeats=2)  # Load compiled code.
-        start = time.process_time()
-        bp.compare_many(same, {name: table}, sizes=SIZES, repeats=repeats)
-        middle = time.process_time()
-        scikit_learn_loop(X, pd.factorize(table[1])[0], estimators, repeats)
-        seconds.append([kind(table), middle - start, time.process_time() - middle])
-    times = pd.DataFrame(seconds, columns=["kind", "ours", "theirs"])
-    for title, rows in [*times.groupby("kind"), ("all", times)]:
-        ours, theirs = rows["ours"].sum(), rows["theirs"].sum()
-        yield title, str(len(rows)), figure(ours), figure(theirs), f"{figure(theirs / ours)}×"
+    yield from header("Columns", "Tables", "bayesppl", "Ratio, same table", "Ratio, coded arrays")
+    rows = [(kind(table), *times(table, repeats)) for table in tables.values() if peers(table)]
+    seconds = pd.DataFrame(rows).set_index(0)
+    for title, part in [*seconds.groupby(level=0), ("all", seconds)]:
+        ours, *theirs = part.sum()
+        yield title, str(len(part)), duration(ours), *(f"{figure(t / ours)}×" for t in theirs)
 
 
 if __name__ == "__main__":

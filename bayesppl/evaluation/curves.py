@@ -167,7 +167,8 @@ def learning_curve(
         named if metric.endswith("log_loss") else {}, baseline, X, splits.classes[splits.codes]
     )
     per_batch, tables = max(1, BATCH // (len(splits.rows) * len(splits.classes))), []
-    for batch in progress(list(batched(counts, per_batch)), "Learning curve"):
+    batches = list(batched(counts, per_batch))
+    for batch in progress(batches, "Learning curve") if len(batches) > 1 else batches:
         pairs = [(np.sort(train[:size]), test) for size in batch for train, test in orders]
         results = evaluate_each(
             {**named, **gaps.stepping_stones},

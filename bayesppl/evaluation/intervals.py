@@ -105,9 +105,7 @@ class ConfusionPosterior:
         tp, fp, fn = outcomes(self._observed)
         drawn_tp, drawn_fp, drawn_fn = self._draw(self._mean_prior)
         drawn = rates(drawn_tp, drawn_fp, drawn_fn, self.beta)
-        typical = rates(
-            *(counts.mean(axis=0) for counts in (drawn_tp, drawn_fp, drawn_fn)), self.beta
-        )
+        typical = rates(drawn_tp.mean(0), drawn_fp.mean(0), drawn_fn.mean(0), self.beta)
         typical_f = np.where(tp + fp + fn > 0, typical["f_score"], np.nan)
         weightings = {"macro": (np.ones(1), np.ones(1)), "weighted": (tp + fn, drawn_tp + drawn_fn)}
         rows = {}

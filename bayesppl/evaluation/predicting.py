@@ -63,7 +63,10 @@ class Learner:
             X = _with_declared_levels(X)
         whole, model = _Rows(X, y, splits.groups, self.weights), self._deployed(splits.classes)
         refit = delayed(_refit)
-        jobs = (refit(model, whole, pair, splits.classes, self.prevalence) for pair in splits)
+        jobs = (
+            refit(model, rows, pair, splits.classes, self.prevalence)
+            for rows, pair in whole.with_pairs(splits)
+        )
         results = Parallel(self.n_jobs, return_as="generator")(jobs)
         done = list(progress(results, "Refitting", len(splits)))
         log_probas = [part.log_proba for part in done if part.log_proba is not None]
@@ -182,7 +185,23 @@ class _Rows(NamedTuple):
         }
 
     def held_out(self, model: Any, pairs: list[Pair] | None) -> Any:
-        return model.held_out(self.X, self.y, pairs, **self.weights_for(model))
+        weights = self.weights
+        if weights is not None and pairs is not None:
+            # A row of no weight trains nothing, and any weight will do to test it.
+            pairs = [(train[weights[train] > 0], test) for train, test in pairs]
+            weights = np.where(weights > 0, weights, 1)
+        return model.held_out(
+            self.X, self.y, pairs, **self._replace(weights=weights).weights_for(model)
+        )
+
+    def with_pairs(self, splits: Splits) -> Iterator[tuple["_Rows", Pair]]:
+        """The rows and positions of each split. Leave-one-out leaves out one repeat of a row."""
+        for train, test in splits:
+            if splits.pairs is None and self.weights is not None and self.weights[test[0]] > 1:
+                everything = np.arange(len(self.weights))
+                yield self._replace(weights=self.weights - (everything == test)), (everything, test)
+            else:
+                yield self, (train, test)
 
 
 def _refit(

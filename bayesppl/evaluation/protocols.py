@@ -65,7 +65,8 @@ def evaluate(
         The mix of classes where the model will be used. It predicts under that mix, and the tested
         rows are reweighted to it. One class may be left out, and takes the rest.
     sample_weight : array-like of shape (rows,), optional
-        Frequencies, in training and in every measure. A row is held out with all its weight.
+        Frequencies, in training and in every measure. Folds hold a row out with all its weight,
+        and leave-one-out one repeat of it.
     beta : float
         F-beta counts recall ``beta`` times as much as precision.
     prob : float

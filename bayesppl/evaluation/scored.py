@@ -130,6 +130,8 @@ class ScoredRows:
         splits, log_proba = self.splits, self.split_log_proba
         if log_proba is None or (splits.pairs is None and self.learner is None):
             return np.full(len(splits.rows), np.nan)
+        if splits.pairs is None and self._weights.max() > 1:  # Folds cannot part a row's repeats.
+            return np.full(len(splits.rows), np.nan)
         if len(splits) == 1 or self.learner is None or can_rank(splits):
             return roc_auc_terms(splits, log_proba, self._weights, self._class_factors)
         return self._in_folds._roc_auc_terms[self._in_folds.table_order][splits.rows]
