@@ -245,9 +245,9 @@ def _same_rows(result: Evaluation, reference: Evaluation, name: str) -> Ints:
 
 
 def _one_is_ruined(*results: Evaluation) -> bool:
-    """Whether only one model rules true classes out, and its mean loss tops the other's worst."""
+    """Whether one model rules true classes out, and its mean loss tops the other's worst."""
     sound, ruined = sorted(results, key=lambda result: result.log_loss)
     sound_worst, ruined_worst = (
         result.terms("log_loss")[result.importance > 0].max() for result in (sound, ruined)
     )
-    return bool(sound_worst < measures.RULED_OUT < ruined_worst and sound_worst < ruined.log_loss)
+    return bool(ruined_worst > measures.RULED_OUT and ruined.log_loss > sound_worst)
