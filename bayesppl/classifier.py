@@ -1,28 +1,46 @@
-"""NaiveBayes: the scikit-learn face of a posterior."""
+"""NaiveBayes: the scikit-learn face of the model in model.py."""
 
 import os
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from copy import deepcopy
 from functools import partial
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.exceptions import NotFittedError
+from sklearn.utils import Tags
 
 from bayesppl.arrays import Floats, Labels, Seed
+from bayesppl.data.costs import Costs, cost_matrix
 from bayesppl.data.queries import as_query
-from bayesppl.families import Family
-from bayesppl.model import partitions, scoring, storage
-from bayesppl.model.draws import answer_from, exact_draws, exact_intervals, intervals
-from bayesppl.model.fitting import Training, fit
-from bayesppl.model.held_out import HeldOut, Splits
-from bayesppl.model.merging import merged, require_additive
-from bayesppl.model.naming import Names
-from bayesppl.model.posterior import Posterior
-from bayesppl.model.settings import Settings, counts_words, with_changes
-from bayesppl.model.summary import Summary, explain, learned_mu, summarise
+from bayesppl.data.stated import ByClass
+from bayesppl.factors.family import Family
+from bayesppl.factors.parts import Distribution
+from bayesppl.fitting.changes import with_changes
+from bayesppl.fitting.earlier import EarlierStudy
+from bayesppl.fitting.fit import Fit
+from bayesppl.fitting.held_out import HeldOut, Splits
+from bayesppl.fitting.merging import merged, require_additive
+from bayesppl.fitting.pairing import is_lazy
+from bayesppl.fitting.partitions import fit_partitions, map_rows
+from bayesppl.fitting.settings import Settings, counts_words
+from bayesppl.fitting.training import Training, fit_table
+from bayesppl.inference import predictions
+from bayesppl.inference.draws import answer_from, exact_draws, exact_intervals, intervals
+from bayesppl.inference.mixture import MuPosterior
+from bayesppl.model import Posterior
+from bayesppl.results import storage
+from bayesppl.results.explanation import explain
+from bayesppl.results.json_values import to_json
+from bayesppl.results.naming import Naming
+from bayesppl.results.summary import Summary, summarise
+from bayesppl.results.trees import Tree, from_tree, to_tree
+
+if TYPE_CHECKING:
+    import pymc as pm
 
 _PARAMETERS = tuple(Settings.__dataclass_fields__)
 
@@ -32,55 +50,79 @@ class NaiveBayes(ClassifierMixin, BaseEstimator):
 
     Parameters
     ----------
-    alpha, mu
-        The Dirichlet prior of categorical columns: ``alpha`` pseudo-counts a level, or ``mu`` in
-        all. Give one. The default is ``alpha=1``, Laplace's rule. ``mu`` may also be "evidence"
-        or "evidence-per-column" to learn it, or a PreliZ distribution to integrate over it.
-    base
-        "marginal" shrinks each class toward a column's overall frequencies, not toward equal ones.
-    class_alpha
-        The pseudo-counts of the class shares: a number a class, or a mapping from class.
-    class_prior
+    alpha : float or mapping from class, optional
+        The pseudo-counts of each level in the columns of labels. The default is 1, Laplace's rule.
+    mu : float, mapping from class, str or PreliZ distribution, optional
+        The same prior as pseudo-counts in all, in place of ``alpha``. "evidence" and
+        "evidence-per-column" learn it, and a distribution is integrated over.
+    base : "marginal", optional
+        Shrink each class toward a column's overall frequencies, not toward equal ones.
+    class_alpha : float, sequence or mapping from class, default 1
+        The pseudo-counts of the class shares.
+    class_prior : "uniform", sequence, mapping from class or PreliZ Dirichlet, optional
         None learns the class shares (the rule y_MAP). "uniform" gives the maximum-likelihood rule
-        y_ML, and a mapping or a list fixes them.
-    estimate
-        "predictive" (exact full Bayes), "plugin", "map", "laplace" or "ml".
-    ddof
+        y_ML, and numbers fix them. ``{class: pz.Beta(a, b)}`` or a Dirichlet states an uncertain
+        prevalence, which the rows do not update.
+    estimate : {"predictive", "plugin", "map", "laplace", "ml"}, default "predictive"
+        The default is exact full Bayes.
+    ddof : float, default 0
         The variances of "ml" and "laplace" divide by n − ddof.
-    numeric
-        The family of numeric columns, ``Normal()`` by default, or "auto" to choose each one's by
-        leave-one-out. Text, categorical and boolean columns are ``Categorical()``.
-    columns
+    numeric : Family or "auto", optional
+        The family of numeric columns; "auto" chooses each one's by leave-one-out. By default they
+        are `Normal`, but one with just two values is `Categorical`, as text and booleans are.
+    columns : mapping, optional
         Families by column name, or by position for arrays. A tuple names several columns.
         A dict in place of a family, such as ``{"mu": 3}``, changes settings of the one it has.
-    attribute_weights
+    attribute_weights : "loo", "shared" or mapping from column, optional
         Powers for the columns' likelihoods: "loo" learns one a column, "shared" one for all, and
-        a mapping from column fixes them. Only predictions and their intervals are tempered.
+        a mapping fixes them. Only predictions and their intervals are tempered.
+    prior : EarlierStudy, optional
+        Another model's `as_prior`, whose rows then count toward each column's prior.
+    prior_weight : float, default 1
+        What each of those rows is worth.
+    dependence : mapping from child to parent, "tree" or "auto", optional
+        Relax independence. A parent gives a column one table for each class and parent level.
+        "tree" learns the best forest by evidence. "auto", with learned attribute weights, adds
+        terms for the dependence among all the columns.
+    random_state : int, optional
+        The seed of whatever is sampled in fitting. Conjugate families sample nothing.
 
     Attributes
     ----------
-    classes_, class_count_
+    classes_, class_count_ : ndarray of shape (classes,)
         The sorted classes, and the weight of each one's rows.
-    mu_
+    mu_ : float, Series, distribution or None
         What was learned about μ: a number (0 or inf at an end), a Series by column, or its
         posterior. None when μ was given.
-    families_, attribute_weights_
-        Each column's family, and each term's power.
+    families_ : dict
+        Each column's family.
+    attribute_weights_ : Series
+        Each term's power.
+
+    Examples
+    --------
+    >>> X, y = bp.datasets.load("tennis")
+    >>> bp.NaiveBayes(mu=3).fit(X, y).predict({"Ciel": "Couvert"})
+    array(['Oui'], dtype=object)
     """
 
     def __init__(
         self,
         *,
-        alpha: float | None = None,
-        mu: Any = None,
+        alpha: ByClass | None = None,
+        mu: ByClass | str | Distribution | None = None,
         base: str | None = None,
-        class_alpha: Any = 1.0,
-        class_prior: Any = None,
+        class_alpha: ByClass | Sequence[float] = 1.0,
+        class_prior: str | Sequence[float] | Mapping[Hashable, Distribution] | None = None,
         estimate: str = "predictive",
         ddof: float = 0,
         numeric: Family | str | None = None,
-        columns: Mapping[Any, Family | str] | None = None,
-        attribute_weights: Mapping[Any, float] | str | None = None,
+        columns: Mapping[Hashable, Family | str | dict[str, object]] | None = None,
+        attribute_weights: Mapping[Hashable, float] | str | None = None,
+        prior: EarlierStudy | None = None,
+        prior_weight: float = 1.0,
+        dependence: Mapping[Hashable, Hashable] | str | None = None,
+        random_state: int | None = None,
     ) -> None:
         self.alpha = alpha
         self.mu = mu
@@ -92,113 +134,282 @@ class NaiveBayes(ClassifierMixin, BaseEstimator):
         self.numeric = numeric
         self.columns = columns
         self.attribute_weights = attribute_weights
+        self.prior = prior
+        self.prior_weight = prior_weight
+        self.dependence = dependence
+        self.random_state = random_state
 
     # Learning
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Gather the statistics in one pass. A ``sample_weight`` of 2 is a repeated row."""
-        return self._adopt(self._posterior_of(X, y, sample_weight, None))
+    def fit(self, X: Any, y: Any, sample_weight: ArrayLike | None = None) -> Self:
+        """Gather the statistics in one pass.
 
-    def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:
+        Parameters
+        ----------
+        X : table of shape (rows, columns)
+            A pandas, polars, Arrow or Dask frame, an array, a sparse matrix or a list of rows.
+        y : array-like of shape (rows,)
+            The classes.
+        sample_weight : array-like of shape (rows,), optional
+            Frequencies: 2 is a repeated row, and 0 an absent one.
+
+        Returns
+        -------
+        NaiveBayes
+            This model.
+        """
+        return self._adopt(self._fit_of(X, y, sample_weight, None))
+
+    def partial_fit(
+        self, X: Any, y: Any, classes: ArrayLike | None = None, sample_weight: Any = None
+    ) -> Self:
         """Add rows, as if they had been there at `fit`. New levels and classes are welcome.
 
-        ``classes`` declares classes that may have no row yet.
+        Parameters
+        ----------
+        X : table of shape (rows, columns)
+            A pandas, polars, Arrow or Dask frame, an array, a sparse matrix or a list of rows.
+        y : array-like of shape (rows,)
+            The classes.
+        classes : array-like, optional
+            Declares classes that may have no row yet.
+        sample_weight : array-like of shape (rows,), optional
+            Frequencies: 2 is a repeated row, and 0 an absent one.
+
+        Returns
+        -------
+        NaiveBayes
+            This model.
         """
-        if not hasattr(self, "posterior_"):
-            return self._adopt(self._posterior_of(X, y, sample_weight, classes))
-        earlier = self.posterior_
-        require_additive(earlier)
-        if not partitions.is_lazy(X):
-            X = as_query(X, earlier.schema.names, earlier.schema.named)
+        if not hasattr(self, "fitted_"):
+            return self._adopt(self._fit_of(X, y, sample_weight, classes))
+        so_far = self.fitted_
+        require_additive(so_far)
+        if not is_lazy(X):
+            X = as_query(X, so_far.schema.names, so_far.schema.named)
             if not X.rows or (sample_weight is not None and not np.any(sample_weight)):
                 return self
-        added = self._posterior_of(X, y, sample_weight, classes)
-        if any(getattr(self, n) is not getattr(earlier.settings, n) for n in _PARAMETERS):
-            earlier = earlier.with_settings(added.settings)
-        return self._adopt(merged([earlier, added]))
+        added = self._fit_of(X, y, sample_weight, classes)
+        if any(getattr(self, n) is not getattr(so_far.settings, n) for n in _PARAMETERS):
+            so_far = so_far.with_settings(added.settings)
+        return self._adopt(merged([so_far, added]))
 
-    def with_params(self, **params: Any) -> Self:
+    def with_params(self, **params: object) -> Self:
         """A fitted copy on the same statistics, with no pass over the data.
 
-        Setting ``alpha`` clears ``mu``, and the reverse. ``numeric__nu0`` and ``columns__x__mu``
-        reach into families. Families, bins and weights chosen from the rows stay as they are.
-        """
-        if not hasattr(self, "posterior_"):
-            return type(self)(**vars(self._settings().changed(**params)))
-        posterior = self.posterior_
-        return self.from_posterior(posterior.with_settings(posterior.settings.changed(**params)))
+        Families, bins and weights chosen from the rows stay as they are.
 
-    def held_out(self, X: Any, y: Any, splits: Splits | None = None) -> HeldOut:
-        """Held-out predictions from statistics, which `bayesppl.evaluate` and `sweep` use."""
-        return HeldOut(self._settings(), X, y, splits)
+        Parameters
+        ----------
+        **params
+            Any of the model's. Setting ``alpha`` clears ``mu``, and the reverse. ``numeric__nu0``
+            and ``columns__x__mu`` reach into families, and ``columns__x__mu__sick`` or
+            ``class_prior__sick`` on to one class.
+
+        Returns
+        -------
+        NaiveBayes
+            Unfitted, if this one is.
+        """
+        if not hasattr(self, "fitted_"):
+            return type(self)(**vars(self._settings().changed(**params)))
+        return self.from_fit(self.fitted_.with_params(**params))
+
+    def held_out(
+        self, X: Any, y: Any, splits: Splits | None = None, sample_weight: ArrayLike | None = None
+    ) -> HeldOut:
+        """Held-out predictions from statistics, which `bayesppl.evaluate` and `sweep` use.
+
+        Parameters
+        ----------
+        X : table of shape (rows, columns)
+            A pandas, polars, Arrow or Dask frame, an array, a sparse matrix or a list of rows.
+        y : array-like of shape (rows,)
+            The classes.
+        splits : sequence of (train, test) row positions, optional
+            By default, leave-one-out.
+        sample_weight : array-like of shape (rows,), optional
+            Frequencies above 0. Leave-one-out takes one repeat of a row out.
+
+        Returns
+        -------
+        HeldOut
+            Its ``log_proba(**params)`` has a row for each tested row, under any other priors.
+        """
+        return HeldOut(self._settings(), X, y, splits, sample_weight)
+
+    def as_prior(self) -> EarlierStudy:
+        """This model's rows, as the ``prior=`` of a later study.
+
+        Returns
+        -------
+        EarlierStudy
+            A plain value with the statistics of each column, and none of this model's priors.
+        """
+        return self.fitted.as_prior()
 
     # Predicting
 
-    def predict(self, X: Any, draws: Any = None) -> Labels:
-        """The class of highest probability."""
-        if partitions.is_lazy(X):
-            return self._lazily("predict", X, draws)
-        return self.posterior.schema.classes[self._answer(scoring.best_class, X, draws)]
+    def predict(self, X: Any, draws: Tree | None = None, costs: Costs | None = None) -> Labels:
+        """The class of highest probability or, with ``costs``, of least expected cost.
 
-    def predict_proba(self, X: Any, draws: Any = None) -> Floats:
-        """Class probabilities, rows × classes.
+        Parameters
+        ----------
+        X : table of shape (rows, columns)
+            As in `fit`, or a dict for one row, which may leave columns out.
+        draws : xarray.DataTree, optional
+            Average the joint over these draws instead. They may come from any priors, so long as
+            the variables have the names that `to_pymc` gives.
+        costs : mapping, DataFrame or array of shape (classes, classes), optional
+            The cost of each (actual, predicted) pair, with actual classes in rows. In a mapping
+            of pairs, other mistakes cost 1.
 
-        With ``draws``, an ArviZ tree, the joint is averaged over them and then normalised. They
-        may come from any priors, so long as the variables have the names that `to_pymc` gives.
+        Returns
+        -------
+        ndarray of shape (rows,)
         """
-        if partitions.is_lazy(X):
-            return self._lazily("predict_proba", X, draws)
-        return self._answer(scoring.proba, X, draws)
+        classes, decide = self.fitted.schema.classes, predictions.best_class
+        if costs is not None:
+            decide = partial(predictions.cheapest_class, cost_matrix(costs, classes))
+        if is_lazy(X):
+            return self._lazily("predict", X, draws=draws, costs=costs)
+        return classes[self._answer(decide, X, draws)]
 
-    def predict_log_proba(self, X: Any, draws: Any = None) -> Floats:
-        """The logs of the class probabilities, which do not underflow."""
-        if partitions.is_lazy(X):
-            return self._lazily("predict_log_proba", X, draws)
-        return self._answer(scoring.log_proba, X, draws)
+    def predict_proba(self, X: Any, draws: Tree | None = None) -> Floats:
+        """Class probabilities.
 
-    def predict_joint_log_proba(self, X: Any, draws: Any = None) -> Floats:
-        """log p(x, k), rows × classes."""
-        if partitions.is_lazy(X):
-            return self._lazily("predict_joint_log_proba", X, draws)
-        return self._answer(scoring.joint_log_proba, X, draws)
+        Parameters
+        ----------
+        X : table of shape (rows, columns)
+            As in `fit`, or a dict for one row, which may leave columns out.
+        draws : xarray.DataTree, optional
+            Average the joint over these draws instead. They may come from any priors, so long as
+            the variables have the names that `to_pymc` gives.
+
+        Returns
+        -------
+        ndarray of shape (rows, classes)
+        """
+        if is_lazy(X):
+            return self._lazily("predict_proba", X, draws=draws)
+        return self._answer(predictions.proba, X, draws)
+
+    def predict_log_proba(self, X: Any, draws: Tree | None = None) -> Floats:
+        """The logs of the class probabilities, which do not underflow.
+
+        Parameters
+        ----------
+        X, draws
+            As in `predict_proba`.
+
+        Returns
+        -------
+        ndarray of shape (rows, classes)
+        """
+        if is_lazy(X):
+            return self._lazily("predict_log_proba", X, draws=draws)
+        return self._answer(predictions.log_proba, X, draws)
+
+    def predict_joint_log_proba(self, X: Any, draws: Tree | None = None) -> Floats:
+        """log p(x, k).
+
+        Parameters
+        ----------
+        X, draws
+            As in `predict_proba`.
+
+        Returns
+        -------
+        ndarray of shape (rows, classes)
+        """
+        if is_lazy(X):
+            return self._lazily("predict_joint_log_proba", X, draws=draws)
+        return self._answer(predictions.joint_log_proba, X, draws)
 
     def predict_interval(
-        self, X: Any, prob: float = 0.9, random_state: Seed = None, draws: Any = 1000
+        self, X: Any, prob: float = 0.9, random_state: Seed = None, draws: int | Tree = 1000
     ) -> tuple[Floats, Floats]:
-        """The lower and upper quantiles of each class's probability over posterior draws.
+        """Quantiles of each class's probability over posterior draws.
 
-        ``draws`` is a number of exact draws to make, or an ArviZ tree.
+        Parameters
+        ----------
+        X : table of shape (rows, columns)
+            As in `fit`, or a dict for one row, which may leave columns out.
+        prob : float, default 0.9
+            The probability of each central interval.
+        random_state : int, Generator or None
+        draws : int or xarray.DataTree, default 1000
+            A number of exact draws to make, or the draws themselves.
+
+        Returns
+        -------
+        lower, upper : ndarray of shape (rows, classes)
         """
-        posterior = self.posterior
-        rows = posterior.encode(X)
+        posterior, rows = self.posterior, self.fitted.encode(X)
         if isinstance(draws, int | np.integer):
             return exact_intervals(posterior, rows, prob, int(draws), random_state)
-        return intervals(posterior, Names(posterior).from_tree(draws), rows, prob)
+        return intervals(posterior, from_tree(Naming(posterior), draws), rows, prob)
 
     def explain(self, X: Any) -> pd.DataFrame:
-        """Each column's term for each row and class. They add up to the joint log-probability."""
-        return explain(self.posterior, X)
+        """Each column's term for each row and class. They add up to the joint log-probability.
+
+        Parameters
+        ----------
+        X : table of shape (rows, columns)
+            As in `fit`, or a dict for one row, which may leave columns out.
+
+        Returns
+        -------
+        DataFrame of shape (rows × classes, 1 + terms)
+        """
+        return explain(self.fitted, X)
 
     # Describing
 
     def summary(self, prob: float = 0.9) -> Summary:
-        """The generative model with its priors, and counts, estimates and intervals."""
-        return summarise(self.posterior, prob)
+        """The generative model with its priors, and counts, estimates and intervals.
+
+        Parameters
+        ----------
+        prob : float, default 0.9
+            The probability of each central interval.
+
+        Returns
+        -------
+        Summary
+        """
+        return summarise(self.fitted, prob)
 
     def log_evidence(self) -> float:
-        """log p(X, y). It is empirical Bayes wherever a prior is resolved from the data."""
+        """log p(X, y). It is empirical Bayes wherever a prior is resolved from the data.
+
+        Returns
+        -------
+        float
+        """
         return self.posterior.log_evidence()
 
-    def to_pymc(self, X: Any, y: Any, priors: Callable[[], Any] | None = None) -> Any:
-        """The explicit generative ``pm.Model``, with this model's priors and these rows observed.
+    def to_pymc(self, X: Any, y: Any, priors: Callable[[], object] | None = None) -> "pm.Model":
+        """The explicit generative model, with this model's priors and these rows observed.
 
-        ``priors`` is called first inside the model. A variable that it defines under one of the
-        usual names, such as ``variance_mass``, takes the place of the conjugate one.
+        Parameters
+        ----------
+        X : table of shape (rows, columns)
+            A pandas, polars, Arrow or Dask frame, an array, a sparse matrix or a list of rows.
+        y : array-like of shape (rows,)
+            The classes.
+        priors : callable, optional
+            Called first inside the model. A variable that it defines under one of the usual
+            names, such as ``variance_mass``, takes the place of the conjugate one.
+
+        Returns
+        -------
+        pm.Model
         """
         from bayesppl.ppl.explicit import generative_model
 
-        model = self if hasattr(self, "posterior_") else self.with_params().fit(X, y)
-        return generative_model(model.posterior, X, y, priors)
+        model = self if hasattr(self, "fitted_") else self.with_params().fit(X, y)
+        return generative_model(model.fitted, X, y, priors)
 
     def sample(
         self,
@@ -206,11 +417,23 @@ class NaiveBayes(ClassifierMixin, BaseEstimator):
         draws: int = 1000,
         chains: int = 4,
         random_state: Seed = None,
-        **nuts_options: Any,
-    ) -> Any:
-        """Posterior draws as an ArviZ tree: independent "exact" ones, or by "nuts" through PyMC.
+        **nuts_options: object,
+    ) -> Tree:
+        """Posterior draws.
 
-        ``nuts_options``, such as ``tune`` and ``target_accept``, go to nutpie.
+        Parameters
+        ----------
+        method : {"exact", "nuts"}, default "exact"
+            Independent draws from the closed form, or NUTS through PyMC.
+        draws, chains : int, default 1000 and 4
+        random_state : int, Generator or None
+        **nuts_options
+            Such as ``tune`` and ``target_accept``, for nutpie.
+
+        Returns
+        -------
+        xarray.DataTree
+            For ArviZ, with the variables of `to_pymc`.
         """
         posterior = self.posterior
         if method == "nuts":
@@ -219,40 +442,49 @@ class NaiveBayes(ClassifierMixin, BaseEstimator):
             return sample_nuts(posterior, draws, chains, random_state, **nuts_options)
         if method != "exact" or nuts_options:
             raise ValueError(f"method must be 'nuts', or 'exact' with no options, not {method!r}.")
-        return Names(posterior).to_tree(
-            exact_draws(posterior, draws * chains, random_state), chains
-        )
+        found = exact_draws(posterior, draws * chains, random_state)
+        return to_tree(Naming(posterior), found, chains)
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Write the model to a file that `bayesppl.load` opens. There is no pickle in it."""
-        storage.save(self.posterior, path)
+        """Write the model to a file that `bayesppl.load` opens. There is no pickle in it.
+
+        Parameters
+        ----------
+        path : str or path
+            The file, which is replaced in one step.
+        """
+        storage.save(self.fitted, path)
+
+    @property
+    def fitted(self) -> Fit:
+        """The fitted state: settings, schema and statistics."""
+        if not hasattr(self, "fitted_"):
+            raise NotFittedError("This NaiveBayes is not fitted yet. Call fit(X, y) first.")
+        return self.fitted_
 
     @property
     def posterior(self) -> Posterior:
-        """The fitted state: schema, statistics and priors."""
-        if not hasattr(self, "posterior_"):
-            raise NotFittedError("This NaiveBayes is not fitted yet. Call fit(X, y) first.")
-        return self.posterior_
+        """The class shares and the factors given the rows, as `bayesppl.model` states them."""
+        return self.fitted.posterior
 
     @property
-    def mu_(self) -> Any:
-        return learned_mu(self.posterior)
+    def mu_(self) -> float | pd.Series | MuPosterior | None:
+        return self.fitted.decided.learned
 
     @property
-    def families_(self) -> dict[Any, Family]:
-        assignment = self.posterior.schema.assignment(self.posterior.settings)
-        return {name: assignment[p] for p, name in enumerate(self.posterior.schema.names)}
+    def families_(self) -> dict[Hashable, Family]:
+        schema = self.fitted.schema
+        families = schema.assigned(self.fitted.settings).families
+        return {name: families[position] for position, name in enumerate(schema.names)}
 
     @property
     def attribute_weights_(self) -> pd.Series:
-        posterior = self.posterior
-        return pd.Series(np.concatenate(posterior.powers), posterior.term_names).iloc[
-            posterior.term_order
-        ]
+        fit = self.fitted
+        return pd.Series(np.concatenate(fit.undecided.powers), fit.term_names).iloc[fit.term_order]
 
     # scikit-learn's protocol
 
-    def set_params(self, **params: Any) -> Self:
+    def set_params(self, **params: object) -> Self:
         nested = {name: params.pop(name) for name in list(params) if "__" in name}
         super().set_params(**params)
         if nested:
@@ -260,9 +492,9 @@ class NaiveBayes(ClassifierMixin, BaseEstimator):
         return self
 
     def __sklearn_is_fitted__(self) -> bool:
-        return hasattr(self, "posterior_")
+        return hasattr(self, "fitted_")
 
-    def __sklearn_tags__(self) -> Any:
+    def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = tags.input_tags.string = True
         tags.input_tags.sparse = tags.input_tags.positive_only = counts_words(self.numeric)
@@ -270,53 +502,75 @@ class NaiveBayes(ClassifierMixin, BaseEstimator):
         return tags
 
     @classmethod
-    def from_posterior(cls, posterior: Posterior) -> Self:
-        return cls(**deepcopy(vars(posterior.settings)))._adopt(posterior)
+    def from_fit(cls, fit: Fit) -> Self:
+        return cls(**deepcopy(vars(fit.settings)))._adopt(fit)
 
     def _settings(self) -> Settings:
-        # Copies, so that changing a mapping after the fit does not change the fitted model.
         values = ((name, getattr(self, name)) for name in _PARAMETERS)
-        return Settings(**{n: v.copy() if hasattr(v, "copy") else v for n, v in values})
+        # Copies, so that changing a mapping after the fit does not change the fitted model.
+        return Settings(**{n: deepcopy(v) if hasattr(v, "copy") else v for n, v in values})
 
-    def _posterior_of(self, X: Any, y: Any, sample_weight: Any, classes: Any) -> Posterior:
-        if partitions.is_lazy(X):
-            return partitions.fit_partitions(self._settings(), X, y, sample_weight, classes)
-        return fit(self._settings(), Training.of(X, y, sample_weight, classes))[0]
+    def _fit_of(self, X: Any, y: Any, sample_weight: Any, classes: Any) -> Fit:
+        if is_lazy(X):
+            return fit_partitions(self._settings(), X, y, sample_weight, classes)
+        return fit_table(self._settings(), Training.of(X, y, sample_weight, classes))[0]
 
-    def _adopt(self, posterior: Posterior) -> Self:
-        self.posterior_: Posterior = posterior.checked()
-        schema = posterior.schema
-        self.classes_, self.class_count_ = schema.classes.copy(), posterior.class_counts.copy()
+    def _adopt(self, fit: Fit) -> Self:
+        self.fitted_: Fit = fit.checked()
+        schema = fit.schema
+        self.classes_, self.class_count_ = schema.classes.copy(), fit.class_counts.copy()
         self.n_features_in_ = len(schema.names)
         self.__dict__.pop("feature_names_in_", None)
         if schema.named and all(isinstance(name, str) for name in schema.names):
             self.feature_names_in_ = np.array(schema.names, object)
         return self
 
-    def _answer(self, question: scoring.Question, X: Any, draws: Any) -> np.ndarray:
-        posterior = self.posterior
-        rows = posterior.encode(X)
+    def _answer(self, question: predictions.Question, X: Any, draws: Tree | None) -> np.ndarray:
+        fit = self.fitted
+        posterior, rows = fit.posterior, fit.encode(X)
         if draws is None:
-            return posterior.answer(question, rows)
-        return answer_from(posterior, Names(posterior).from_tree(draws), question, rows)
+            return predictions.answer(posterior, question, rows)
+        return answer_from(posterior, from_tree(Naming(posterior), draws), question, rows)
 
-    def _lazily(self, method: str, X: Any, draws: Any) -> Any:
+    def _lazily(self, method: str, X: Any, **options: object) -> Any:
         # A copy, so that fitting this model again does not change what is yet to be computed.
-        predict = partial(getattr(self.from_posterior(self.posterior), method), draws=draws)
-        return partitions.map_rows(predict, X, self.classes_, by_class=method != "predict")
+        predict = partial(getattr(self.from_fit(self.fitted), method), **options)
+        return map_rows(predict, X, self.classes_, by_class=method != "predict")
 
 
 def merge(models: Iterable[NaiveBayes]) -> NaiveBayes:
-    """One model of all the rows that these were fitted on. They must have the same parameters."""
-    parts = [model.posterior for model in models]
+    """One model of all the rows that these were fitted on.
+
+    Parameters
+    ----------
+    models : iterable of NaiveBayes
+        Fitted models with the same parameters. Columns match by name, and levels and classes by
+        label.
+
+    Returns
+    -------
+    NaiveBayes
+    """
+    parts = [model.fitted for model in models]
     if not parts:
         raise ValueError("merge needs at least one model.")
-    first, *others = (storage.to_json(vars(part.settings))["mapping"] for part in parts)
+    stated = (vars(part.settings) | {"random_state": None} for part in parts)
+    first, *others = (to_json(settings)["mapping"] for settings in stated)
     for name in (a[0] for other in others for a, b in zip(first, other, strict=True) if a != b):
         raise ValueError(f"The models differ in {name}. Make them agree with with_params first.")
-    return NaiveBayes.from_posterior(merged(parts))
+    return NaiveBayes.from_fit(merged(parts))
 
 
 def load(path: str | os.PathLike[str]) -> NaiveBayes:
-    """Open a model that `NaiveBayes.save` wrote. It predicts the same, and can go on learning."""
-    return NaiveBayes.from_posterior(storage.load(path))
+    """Open a saved model. It predicts the same, and can go on learning.
+
+    Parameters
+    ----------
+    path : str or path
+        A file that `NaiveBayes.save` wrote, in this release or an earlier one.
+
+    Returns
+    -------
+    NaiveBayes
+    """
+    return NaiveBayes.from_fit(storage.load(path))

@@ -13,13 +13,13 @@ from bayesppl.classifier import NaiveBayes
 from bayesppl.data.table import Table
 from bayesppl.display import Heading, Part, Printable, announce, json_safe, target_note
 from bayesppl.evaluation import Comparison, Difference, LearningCurve, compare, learning_curve
+from bayesppl.factors.parts import ESTIMATES
 from bayesppl.families import UnseenValueWarning
-from bayesppl.families.base import ESTIMATES
-from bayesppl.model.summary import describe_columns
 from bayesppl.ppl.verification import Verification
 from bayesppl.ppl.verification import verify as verify_model
 from bayesppl.report.answer import answer, ruled_out
 from bayesppl.report.sections import sections
+from bayesppl.results.summary import describe_columns
 from bayesppl.sensitivity import Sweep, relevance, sweep
 from bayesppl.sensitivity.paths import swept_priors
 
@@ -66,8 +66,7 @@ class Study(Printable):
     @property
     def table(self) -> pd.DataFrame:
         """The estimates side by side, with the rows on which each disagrees with full Bayes."""
-        results, blocks = self.estimates.results, self.model.posterior.blocks
-        how = self.model.posterior.settings.how
+        results, posterior = self.estimates.results, self.model.posterior
         return pd.DataFrame(
             {
                 name: {
@@ -75,7 +74,9 @@ class Study(Printable):
                     "log_loss": result.log_loss,
                     "impossible": ruled_out(result),
                     "disagree": int(np.sum(result.decisions != results["predictive"].decisions)),
-                    "floored": sum(block.floored(how._replace(name=name)) for block in blocks),
+                    "floored": sum(
+                        f.floored(posterior.estimate._replace(name=name)) for f in posterior.factors
+                    ),
                 }
                 for name, result in results.items()
             }
@@ -130,7 +131,7 @@ def study(
     """
     model = (model or NaiveBayes()).with_params().fit(X, y)
     posterior, rows = model.posterior, int(model.class_count_.sum())
-    refits = posterior.chosen_from_rows or model.mu_ is not None
+    refits = model.fitted.chosen_from_rows or model.mu_ is not None
     folds = min(FOLDS, rows)
     shared: dict[str, Any] = {"cv": folds if refits else "loo", "random_state": random_state}
     by_estimate = {name: model.with_params(estimate=name) for name in ESTIMATES}
@@ -166,8 +167,8 @@ def _tuned(model: NaiveBayes) -> NaiveBayes:
 
 def _sweeps(model: NaiveBayes, X: Any, y: Any, shared: dict[str, Any]) -> Iterator[Sweep]:
     """A path for each kind of prior in use, with its most fragile rows followed along it."""
-    posterior, model = model.posterior, model.with_params(estimate="predictive")
-    for over in swept_priors(posterior):
+    fit, model = model.fitted, model.with_params(estimate="predictive")
+    for over in swept_priors(fit):
         path = sweep(model, X, y, over=over, **shared)
         if path.findings and len(fragile := path.findings.fragile_positions[:3]):
             queries = Table(X).take(fragile).data
@@ -178,7 +179,7 @@ def _sweeps(model: NaiveBayes, X: Any, y: Any, shared: dict[str, Any]) -> Iterat
 
 def _columns(model: NaiveBayes) -> pd.DataFrame:
     """How each column was read."""
-    table = describe_columns(model.posterior).iloc[1:][["family", "levels", "missing"]]
+    table = describe_columns(model.fitted).iloc[1:][["family", "levels", "missing"]]
     return (
         table.assign(relevance=relevance(model).to_numpy()) if model.posterior.is_proper else table
     )

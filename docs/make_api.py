@@ -5,9 +5,10 @@ import re
 from functools import cached_property
 from pathlib import Path
 
+from bayesppl.model.summary import Summary
+
 import bayesppl as bp
 from bayesppl import evaluation, sensitivity
-from bayesppl.model.summary import Summary
 from bayesppl.ppl.verification import Verification
 
 PAGE = Path(__file__).with_name("api.md")

@@ -15,9 +15,9 @@ from bayesppl.arrays import Floats
 from bayesppl.cli import tell
 from bayesppl.data.files import ReadOptions, read_table
 from bayesppl.display import counted, target_note
-from bayesppl.families.base import FAMILIES
-from bayesppl.model.posterior import Posterior
-from bayesppl.model.settings import Settings
+from bayesppl.factors.family import FAMILIES
+from bayesppl.fitting.fit import Fit
+from bayesppl.fitting.settings import Settings
 
 
 def _given(arguments: Namespace, kind: Any) -> dict[str, Any]:
@@ -86,9 +86,9 @@ def read_labelled(path: Any, arguments: Namespace) -> Labelled:
     return Labelled(X, y, weights)
 
 
-def column_types(posterior: Posterior) -> dict[Any, Any]:
+def column_types(fit: Fit) -> dict[Any, Any]:
     """Each column's levels, or None where it came as numbers."""
-    levels, schema = posterior.levels, posterior.schema
+    levels, schema = fit.levels, fit.schema
     return {
         name: levels.get(p) if not schema.numeric[p] else None
         for p, name in enumerate(schema.names)

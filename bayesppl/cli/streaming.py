@@ -1,6 +1,6 @@
 """The commands that stream a file in bounded memory: fit and predict.
 
-They work on the posterior itself, since importing scikit-learn would take longer than most files.
+They work on the fit itself, since importing scikit-learn would take longer than most files.
 """
 
 import os
@@ -24,16 +24,18 @@ from bayesppl.cli.inputs import (
 from bayesppl.data.files import ReadOptions, fold_table, read_queries, write_table
 from bayesppl.data.queries import positions_of
 from bayesppl.display import counted, progress, target_note
-from bayesppl.model import fitting, scoring, storage
-from bayesppl.model.draws import exact_intervals
-from bayesppl.model.merging import merged
-from bayesppl.model.posterior import Posterior
-from bayesppl.model.settings import Settings
+from bayesppl.fitting.fit import Fit
+from bayesppl.fitting.merging import merged
+from bayesppl.fitting.settings import Settings
+from bayesppl.fitting.training import Training, fit_table
+from bayesppl.inference import predictions
+from bayesppl.inference.draws import exact_intervals
+from bayesppl.results import storage
 from bayesppl.tails import tails
 
 
 class Fitted(NamedTuple):
-    posterior: Posterior | None = None
+    model: Fit | None = None
     rows: int = 0
 
 
@@ -43,14 +45,12 @@ def fit(arguments: Namespace) -> int:
     if (
         arguments.family in ("auto", "binned") or settings.learns_powers
     ):  # These choose from all the rows.
-        posterior = fitting.fit(
-            settings, fitting.Training.of(*read_labelled(arguments.file, arguments))
-        )[0]
+        model = fit_table(settings, Training.of(*read_labelled(arguments.file, arguments)))[0]
     else:
-        posterior = _fit_chunks(settings, arguments)
-    storage.save(posterior.checked(), arguments.output)
-    rows, classes = counted(posterior.class_counts.sum(), "row"), len(posterior.classes)
-    labels, numbers = np.bincount(posterior.schema.numeric, minlength=2)
+        model = _fit_chunks(settings, arguments)
+    storage.save(model.checked(), arguments.output)
+    rows, classes = counted(model.class_counts.sum(), "row"), len(model.schema.classes)
+    labels, numbers = np.bincount(model.schema.numeric, minlength=2)
     print(
         f"Fitted {rows} in {counted(classes, 'class')}, with {numbers:,} numeric and {labels:,} "
         f"categorical columns. Wrote {arguments.output}."
@@ -58,62 +58,60 @@ def fit(arguments: Namespace) -> int:
     return 0
 
 
-def _fit_chunks(settings: Settings, arguments: Namespace) -> Posterior:
+def _fit_chunks(settings: Settings, arguments: Namespace) -> Fit:
     def step(so_far: Fitted, chunk: pd.DataFrame) -> Fitted:
         bar.update(len(chunk))
         rows = labelled(chunk, chunk.attrs["target"])
         if not len(rows.X):
             return so_far
-        part = fitting.fit(settings, fitting.Training.of(*rows))[0]
-        posterior = merged([so_far.posterior, part]) if so_far.posterior else part
-        return Fitted(posterior, so_far.rows + len(rows.X))
+        part = fit_table(settings, Training.of(*rows))[0]
+        model = merged([so_far.model, part]) if so_far.model else part
+        return Fitted(model, so_far.rows + len(rows.X))
 
     bar: Any = progress(None, "Rows read")
     with bar:
         folded = fold_table(arguments.file, ReadOptions(**read_options(arguments)), Fitted, step)
-    (posterior, rows), target = folded.value, folded.target
-    if posterior is None:
+    (model, rows), target = folded.value, folded.target
+    if model is None:
         raise ValueError(f"No row has a class in {target!r}.")
     for note in [target_note(target), *folded.notes, *unlabelled_note(folded.rows - rows, target)]:
         tell(note)
-    return posterior
+    return model
 
 
 def predict(arguments: Namespace) -> int:
     check_output(arguments.output, arguments.model, *arguments.query)
-    posterior = storage.load(arguments.model)
-    posterior = posterior.with_settings(
-        posterior.settings.changed(**model_params(arguments))
-    ).checked()
+    model = storage.load(arguments.model)
+    model = model.with_settings(model.settings.changed(**model_params(arguments))).checked()
     if (prob := arguments.intervals) is not None:
         tails(prob)  # A bad value is reported before any row is written.
 
     def predicted(chunk: pd.DataFrame) -> pd.DataFrame:
-        rows = posterior.encode(chunk)
-        by_kind = {"p": posterior.answer(scoring.proba, rows)}
+        rows = model.encode(chunk)
+        by_kind = {"p": predictions.answer(model.posterior, predictions.proba, rows)}
         if prob is not None:
-            bounds = exact_intervals(posterior, rows, prob, 1000, arguments.seed)
+            bounds = exact_intervals(model.posterior, rows, prob, 1000, arguments.seed)
             by_kind["lower"], by_kind["upper"] = bounds
         columns = {
             f"{kind}({label})": x[:, k]
             for kind, x in by_kind.items()
-            for k, label in enumerate(posterior.classes)
+            for k, label in enumerate(model.schema.classes.tolist())
         }
-        best = pd.Categorical.from_codes(np.argmax(by_kind["p"], axis=1), posterior.schema.classes)
+        best = pd.Categorical.from_codes(np.argmax(by_kind["p"], axis=1), model.schema.classes)
         return pd.DataFrame({"class": best} | columns)
 
     write_table(
-        map(predicted, progress(_queries(posterior, arguments), "Chunks predicted")),
+        map(predicted, progress(_queries(model, arguments), "Chunks predicted")),
         arguments.output,
     )
     return 0
 
 
-def _queries(posterior: Posterior, arguments: Namespace) -> Iterator[pd.DataFrame]:
-    types, words = column_types(posterior), arguments.query
+def _queries(model: Fit, arguments: Namespace) -> Iterator[pd.DataFrame]:
+    types, words = column_types(model), arguments.query
     is_file = len(words) == 1 and (os.path.exists(words[0]) or "=" not in words[0])
     query = words[0] if is_file else _cells(words, [str(name) for name in types])
-    options, reading = ReadOptions(**read_options(arguments)), posterior.schema.reading
+    options, reading = ReadOptions(**read_options(arguments)), model.schema.reading
     return read_queries(query, types, options, reading=reading, note=tell)
 
 

@@ -34,6 +34,11 @@ class Numbers:
         refuse_cells(np.isinf(values), self.names, "infinity", "Replace it with NaN or a number.")
         return values
 
+    def columns(self, kept: Ints) -> "Numbers":
+        source = self.source
+        part = [source[d] for d in kept] if isinstance(source, list) else source[:, kept]
+        return Numbers(part, [self.names[d] for d in kept])
+
 
 def take_rows(values: Any, rows: slice | Ints) -> Any:
     if isinstance(values, np.ndarray) and not isinstance(rows, slice):
@@ -57,6 +62,7 @@ class Table:
     def __init__(self, X: Any) -> None:
         self.data = _as_two_dimensional(X)
         self.rows, self.width = self.data.shape
+        self._numbers: dict[bytes, Numbers] = {}
         self.is_frame = isinstance(self.data, pd.DataFrame)
         if self.is_frame and not self.data.columns.is_unique:
             twice = self.data.columns[self.data.columns.duplicated()][0]
@@ -72,6 +78,7 @@ class Table:
     def take(self, rows: Ints) -> "Table":
         part = copy(self)
         part.data, part.rows = self.data.iloc[rows] if self.is_frame else self.data[rows], len(rows)
+        part._numbers = {}
         return part
 
     def select(self, positions: Ints) -> Any:
@@ -104,6 +111,11 @@ class Table:
 
     def numbers(self, positions: Ints) -> Numbers:
         """These columns as floats, with NaN for a missing cell."""
+        if (key := positions.tobytes()) not in self._numbers:
+            self._numbers[key] = self._as_floats(positions)
+        return self._numbers[key]
+
+    def _as_floats(self, positions: Ints) -> Numbers:
         part, names = self.dense(positions), self.names_at(positions)
         if not self.is_frame and part.dtype.kind in "iufb":
             return Numbers(part, names)

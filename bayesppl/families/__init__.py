@@ -1,26 +1,33 @@
-"""Likelihoods with their conjugate priors, one file a family."""
+"""Likelihoods with their conjugate priors, one file a family, and what a new one is made of."""
 
-from bayesppl.families.base import Block, Estimate, Family, weigh
+from bayesppl.factors.family import Family
+from bayesppl.factors.statistics import Statistics, Totals
 from bayesppl.families.bernoulli import Bernoulli
 from bayesppl.families.binned import Binned
 from bayesppl.families.categorical import Categorical
 from bayesppl.families.lognormal import LogNormal
+from bayesppl.families.moments import Moments
 from bayesppl.families.multinomial import Multinomial
 from bayesppl.families.normal import Normal
+from bayesppl.families.numeric import NumericFamily
 from bayesppl.families.poisson import Poisson
-from bayesppl.families.support import UnseenValueWarning
+from bayesppl.families.support import Support, UnseenValueWarning
+from bayesppl.model import Belief
 
 __all__ = [
+    "Belief",
     "Bernoulli",
     "Binned",
-    "Block",
     "Categorical",
-    "Estimate",
     "Family",
     "LogNormal",
+    "Moments",
     "Multinomial",
     "Normal",
+    "NumericFamily",
     "Poisson",
+    "Statistics",
+    "Support",
+    "Totals",
     "UnseenValueWarning",
-    "weigh",
 ]

@@ -1,6 +1,6 @@
-"""Numeric columns cut into bins."""
+"""Numeric columns cut into bins: the factor of labels, behind another encoding."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import pairwise
@@ -10,26 +10,109 @@ import numpy as np
 
 from bayesppl.arrays import Floats, Ints
 from bayesppl.compiled import in_threads, kernel
+from bayesppl.data.stated import ByClass
 from bayesppl.data.table import Table
-from bayesppl.families.base import Parameters, Scorer
-from bayesppl.families.categorical import CodedBlock
-from bayesppl.families.dirichlet import DirichletFamily
+from bayesppl.factors.family import Assignment
+from bayesppl.families.coded import CodedFactor, CodeEncoding
+from bayesppl.families.dirichlet import Tables
+from bayesppl.families.smoothing import Base, DirichletFamily
+
+
+class BinEncoding(CodeEncoding):
+    """``levels`` holds each column's edges."""
+
+    def learn(
+        self,
+        table: Table,
+        families: Assignment,
+        weights: Floats | None,
+        declared: Mapping[int, Sequence[Any]],
+    ) -> tuple[Self, Ints]:
+        values = table.numbers(self.positions)[:]
+
+        def edges_of(d: int) -> list[float]:
+            x, edges = values[:, d], families[d].edges
+            if edges is None:
+                return quantile_edges(x, weights, families[d].bins)
+            if (outside := (x < edges[0]) | (x > edges[-1])).any():
+                raise ValueError(
+                    f"Column {self.names[d]!r} holds {x[outside][0]:g}, outside its edges. The "
+                    "edges include the outer ones, which may be -np.inf and np.inf."
+                )
+            return list(edges)
+
+        edges = list(in_threads(edges_of, range(values.shape[1]), table.rows > 20_000))
+        encoding = replace(self, levels=edges)
+        return encoding, encoding._binned(values)
+
+    def read(self, table: Table, families: Assignment) -> Ints:
+        return self._binned(table.numbers(self.positions)[:])
+
+    def _binned(self, values: Floats) -> Ints:
+        codes = np.empty(values.shape[::-1], np.int32)
+
+        def cut(d: int) -> None:
+            _find_bins(values[:, d : d + 1], np.array(self.levels[d], np.float64), codes[d])
+
+        list(in_threads(cut, range(len(codes)), len(values) > 20_000))
+        return codes.T
+
+    @cached_property
+    def tables(self) -> Tables:
+        return Tables(np.array([max(0, len(edges) - 1) for edges in self.levels], np.intp))
+
+    def table_levels(self, table: int) -> Sequence[str]:
+        edges = self.levels[table]
+        digits = next(p for p in (4, 8, 17) if len({f"{e:.{p}g}" for e in edges}) == len(edges))
+        return [f"[{low:.{digits}g}, {high:.{digits}g})" for low, high in pairwise(edges)]
+
+    @cached_property
+    def log_widths(self) -> Floats:
+        widths = [np.diff(edges) for edges in self.levels]
+        for column in (column for column in widths if len(column)):
+            for end, neighbour in ((0, 1), (-1, -2)):
+                if np.isinf(column[end]):
+                    column[end] = np.nan_to_num(column[neighbour], posinf=1)
+        return np.log(np.concatenate(widths))
+
+    def chosen_from_rows(self, families: Assignment) -> bool:
+        return any(family.edges is None for family, _ in families.groups())
+
+    def widened(self, other: Self, keep_codes: bool = False) -> Self:
+        levels = list(self.levels) or [[]] * len(self.positions)
+        for here, there in zip(*self.columns_of(other), strict=True):
+            if levels[here] and other.levels[there] and levels[here] != other.levels[there]:
+                raise ValueError(
+                    f"Column {self.names[here]!r} is cut at other edges in the two sets of rows. "
+                    f"Give both the same: bp.Binned(edges={other.levels[there]})."
+                )
+            levels[here] = levels[here] or other.levels[there]
+        return replace(self, levels=levels)
 
 
 @dataclass(frozen=True, repr=False, init=False)
 class Binned(DirichletFamily):
     """bin(x) | k ~ Categorical(θ_k);  θ_k ~ Dirichlet(μ · base);  the density is θ / width.
 
-    The column is cut at quantiles into at most ``bins`` bins. Equal values stay together, and a
-    value that fills a bin by itself, such as a spike at zero, gets one to itself. Or give all the
-    ``edges``, outer ones included, as for ``np.histogram``; those may be infinite, and such a bin
-    counts as wide as its neighbour. A query beyond the edges falls in the nearest bin. The prior
-    is set as for `Categorical`.
+    A query beyond the edges falls in the nearest bin.
+
+    Parameters
+    ----------
+    bins : int, default 10
+        The column is cut at quantiles into at most this many bins. Equal values stay together,
+        and a value that fills a bin by itself, such as a spike at zero, gets one to itself.
+    edges : sequence of float, optional
+        All the edges instead, outer ones included, as for ``np.histogram``. Those may be
+        infinite, and such a bin counts as wide as its neighbour.
+    alpha, mu, base : optional
+        The prior, as for `Categorical`. A base is a list, with a share for each bin.
     """
 
     bins: int = 10
     edges: Sequence[float] | None = None
 
+    encoding: ClassVar[type] = BinEncoding
+    factor: ClassVar[type] = CodedFactor
     structural: ClassVar[tuple[str, ...]] = ("bins", "edges")
 
     def __init__(
@@ -37,9 +120,9 @@ class Binned(DirichletFamily):
         bins: int = 10,
         edges: Sequence[float] | None = None,
         *,
-        alpha: float | None = None,
-        mu: float | str | None = None,
-        base: Sequence[float] | str | None = None,
+        alpha: ByClass | None = None,
+        mu: ByClass | str | None = None,
+        base: Base | Mapping[Hashable, Base] | str | None = None,
     ) -> None:
         if not isinstance(bins, int | np.integer) or bins < 2:
             raise ValueError(f"bins must be a whole number of 2 or more, not {bins!r}.")
@@ -89,74 +172,6 @@ def _cuts(mass: Floats, bins: int) -> Ints:
     middles = rest.cumsum() - rest / 2
     even = np.searchsorted(middles, rest.sum() * np.arange(1, parts) / parts * (1 + 1e-12))
     return np.setdiff1d(np.union1d(fences, even), [0, len(mass)]).astype(np.intp)
-
-
-class BinnedBlock(CodedBlock, family=Binned):
-    """``levels`` holds each column's edges."""
-
-    def learn(
-        self, table: Table, weights: Floats | None, declared: Mapping[int, Sequence[Any]]
-    ) -> tuple[Self, Ints]:
-        values = table.numbers(self.positions)[:]
-
-        def edges_of(d: int) -> list[float]:
-            family: Any = self.families[d]
-            x, edges = values[:, d], family.edges
-            if edges is None:
-                return quantile_edges(x, weights, family.bins)
-            if (outside := (x < edges[0]) | (x > edges[-1])).any():
-                raise ValueError(
-                    f"Column {self.names[d]!r} holds {x[outside][0]:g}, outside its edges. The "
-                    "edges include the outer ones, which may be -np.inf and np.inf."
-                )
-            return list(edges)
-
-        edges = list(in_threads(edges_of, range(values.shape[1]), table.rows > 20_000))
-        block = replace(self, levels=edges)
-        return block, block._binned(values)
-
-    def read(self, table: Table) -> Ints:
-        return self._binned(table.numbers(self.positions)[:])
-
-    def _binned(self, values: Floats) -> Ints:
-        codes = np.empty(values.shape[::-1], np.int32)
-
-        def cut(d: int) -> None:
-            _find_bins(values[:, d : d + 1], np.array(self.levels[d], np.float64), codes[d])
-
-        list(in_threads(cut, range(len(codes)), len(values) > 20_000))
-        return codes.T
-
-    @cached_property
-    def arities(self) -> Ints:
-        return np.array([max(0, len(edges) - 1) for edges in self.levels], np.intp)
-
-    def table_levels(self, index: int) -> Sequence[Any]:
-        edges = self.levels[index]
-        digits = next(p for p in (4, 8, 17) if len({f"{e:.{p}g}" for e in edges}) == len(edges))
-        return [f"[{low:.{digits}g}, {high:.{digits}g})" for low, high in pairwise(edges)]
-
-    @property
-    def chosen_from_rows(self) -> bool:
-        return any(family.edges is None for family, _ in self.families.groups())
-
-    @cached_property
-    def log_widths(self) -> Floats:
-        widths = [np.diff(edges) for edges in self.levels]
-        for column in (column for column in widths if len(column)):
-            for end, neighbour in ((0, 1), (-1, -2)):
-                if np.isinf(column[end]):
-                    column[end] = np.nan_to_num(column[neighbour], posinf=1)
-        return np.log(np.concatenate(widths))
-
-    def scorer_given(self, parameters: Parameters) -> Scorer:
-        return super().scorer_given({"theta": parameters["theta"] - self.log_widths})
-
-    def log_evidence(self) -> Floats:
-        return super().log_evidence() - self.totals(self.counts.sum(axis=0) * self.log_widths)
-
-    def describe(self, index: int) -> str:
-        return ("binned, " if self.arities[index] else "") + super().describe(index)
 
 
 @kernel

@@ -1,58 +1,66 @@
-"""Positive columns whose logs are Normal."""
+"""Positive columns whose logs are Normal: the Normal's factor, behind another encoding."""
 
 from dataclasses import dataclass
-from functools import partial
+from typing import ClassVar
 
 import numpy as np
 
 from bayesppl.arrays import Flags, Floats
+from bayesppl.data.stated import require_word
 from bayesppl.data.table import Table
-from bayesppl.families.base import Estimate, Scorer, weigh
-from bayesppl.families.normal import Normal, NormalBlock
-from bayesppl.families.support import require_outside, supported
+from bayesppl.factors.family import Assignment
+from bayesppl.factors.scorers import Scorer
+from bayesppl.factors.statistics import Statistics
+from bayesppl.families.moments import Moments
+from bayesppl.families.normal import NormalPrior
+from bayesppl.families.support import NumberEncoding, Support
+
+
+class LogEncoding(NumberEncoding):
+    """The density of x is that of log x, divided by x."""
+
+    def read(self, table: Table, families: Assignment) -> Floats:
+        return np.log(super().read(table, families))
+
+    def with_jacobian(self, scorer: Scorer, influence: Flags) -> Scorer:
+        return _LessLogs(scorer, influence)
+
+    def log_jacobian(self, seen: Statistics) -> Floats:
+        assert isinstance(seen, Moments)
+        return -seen.count * seen.mean
+
+
+@dataclass(frozen=True)
+class _LessLogs(Scorer):
+    of_logs: Scorer
+    influence: Flags
+
+    def terms(self, values: Floats) -> Floats:
+        return self.of_logs.terms(values) - np.nan_to_num(values * self.influence).T[:, None]
+
+    def total(self, values: Floats, powers: Floats) -> Floats:
+        return self.of_logs.total(values, powers) - np.nan_to_num(values * self.influence) @ powers
 
 
 @dataclass(frozen=True, repr=False)
-class LogNormal(Normal):
+class LogNormal(NormalPrior):
     """log x | k ~ Normal(m_k, σ²_k), with the prior of `Normal` on the scale of log x.
 
-    Densities are those of x itself, so evidence is comparable with other families'. A value of 0
-    or less is an error, or with ``outside="missing"`` is left out with a warning.
+    Densities are those of x itself, so evidence is comparable with other families'.
+
+    Parameters
+    ----------
+    m0, kappa0, nu0, s0 : float or mapping from class, optional
+        As for `Normal`, of log x.
+    outside : {"error", "missing"}, default "error"
+        Whether a value of 0 or less is refused, or left out with a warning.
     """
 
     outside: str = "error"
 
+    encoding: ClassVar[type] = LogEncoding
+    support = Support(low=0, is_open=True)
+
     def __post_init__(self) -> None:
         super().__post_init__()
-        require_outside(self.outside)
-
-
-class LogNormalBlock(NormalBlock, family=LogNormal):
-    def read(self, table: Table) -> Floats:
-        values = table.numbers(self.positions)[:]
-        return np.log(supported(self, values, values <= 0, "a value of 0 or less"))
-
-    def _scorer(
-        self, centre: Floats, spread: Floats, nu: Floats | None, influence: Flags
-    ) -> Scorer:
-        return partial(_with_jacobian, super()._scorer(centre, spread, nu, influence), influence)
-
-    def scorer_without(self, label: int, weight: float, estimate: Estimate) -> Scorer:
-        of_logs = super().scorer_without(label, weight, estimate)
-        return partial(_with_jacobian, of_logs, self._influence(estimate))
-
-    def plausible(self, grid: Floats) -> Floats:
-        return grid[grid > 0]
-
-    def log_evidence(self) -> Floats:
-        n, mean_log, _ = self.overall
-        return super().log_evidence() - n * mean_log * self.active
-
-    def describe(self, index: int) -> str:
-        return ("Log" if self.active[index] else "") + super().describe(index)
-
-
-def _with_jacobian(
-    of_logs: Scorer, influence: Flags, logs: Floats, powers: Floats | None
-) -> Floats:
-    return of_logs(logs, powers) - weigh((logs * influence).T[:, None], powers)
+        require_word("outside", self.outside, ["error", "missing"])

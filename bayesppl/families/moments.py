@@ -1,21 +1,24 @@
-"""Centred moments (n, mean, M2): the statistics of the numeric families."""
+"""Centred moments: statistics that lose no digits to a large mean."""
 
-from functools import cached_property
-from typing import Any
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 
-from bayesppl.arrays import Flags, Floats, Ints
+from bayesppl.arrays import Flags, Floats, Ints, Reals
 from bayesppl.compiled import formula, kernel, reduction
 from bayesppl.data.table import refuse_cells
-from bayesppl.families.base import Block
+from bayesppl.factors.statistics import Statistics
 
-# Taking a row out is exact enough while it leaves at least this part of M2.
-CANCELLATION = 1e-3
+# Values that differ by less than this part of their size differ by rounding, as 0.1 + 0.2 and 0.3.
+ROUNDING = 1e-15
 
 
 @formula
-def joined(n1: Any, mean1: Any, m2_1: Any, n2: Any, mean2: Any, m2_2: Any) -> tuple[Any, Any, Any]:
+def joined(
+    n1: Reals, mean1: Reals, m2_1: Reals, n2: Reals, mean2: Reals, m2_2: Reals
+) -> tuple[Reals, Reals, Reals]:
     """The moments of two samples together. Equal values keep an M2 of exactly 0."""
     n, gap = n1 + n2, mean2 - mean1
     share = n2 / np.maximum(n, 1e-300)
@@ -23,54 +26,57 @@ def joined(n1: Any, mean1: Any, m2_1: Any, n2: Any, mean2: Any, m2_2: Any) -> tu
 
 
 @formula
-def without(n: Any, mean: Any, m2: Any, x: Any, weight: Any) -> tuple[Any, Any, Any]:
-    """The moments with one value taken out."""
-    gap = x - mean
-    shift = gap * (weight / (n - weight))
-    return n - weight, mean - shift, m2 - n * gap * shift
+def has_spread(n: Reals, mean: Reals, m2: Reals) -> Flags:
+    """Whether values differ by more than rounding."""
+    return m2 > n * (ROUNDING * mean) * (ROUNDING * mean)
 
 
-def pooled(moments: Floats) -> Floats:
-    """The moments of each column over all classes, (3, K, W) → (3, W)."""
-    n, mean, m2 = moments[:3]
-    total = n.sum(axis=0)
-    if not len(n):
-        return np.array([total] * 3)
-    # Measuring from one class's mean keeps a constant column exactly constant.
-    pivot = np.take_along_axis(mean, n.argmax(axis=0)[None], axis=0)[0]
-    centre = pivot + (n * (mean - pivot)).sum(axis=0) / np.maximum(total, 1e-300)
-    return np.array([total, centre, (m2 + n * (mean - centre) * (mean - centre)).sum(axis=0)])
+@dataclass(frozen=True, eq=False)
+class Moments(Statistics):
+    """The number of values, their mean, and M2, the sum of their squared deviations from it."""
 
+    mean: Floats
+    m2: Floats
 
-class MomentsBlock(Block):
-    """A block whose first three statistics are the centred moments."""
+    @classmethod
+    def of(cls, x: Floats, weight: Floats) -> Self:
+        return cls(weight, x, np.zeros(1))
 
-    def gather(self, values: Floats, labels: Ints, weights: Floats, classes: int) -> Floats:
+    @classmethod
+    def gather(cls, values: Floats, labels: Ints, weights: Floats, classes: int) -> Self:
         moments = np.zeros((3, classes, values.shape[1]))
         _gather(values, labels, weights, moments)
-        return moments
+        return cls(*moments)
 
-    def add(self, first: Floats, second: Floats) -> Floats:
+    def plus(self, other: Self) -> Self:
         with np.errstate(over="ignore", invalid="ignore"):  # `check` names the column.
-            total = first + second
-            total[:3] = joined(*first[:3], *second[:3])
-        return total
+            return type(self)(*joined(*self, *other))
 
-    @cached_property
-    def overall(self) -> Floats:
+    def scaled(self, weight: float) -> Self:
+        return type(self)(weight * self.count, self.mean * (weight > 0), weight * self.m2)
+
+    def pooled(self) -> Self:
+        n, mean, m2 = self
+        total = n.sum(axis=-2, keepdims=True)
+        # Measuring from one class's mean keeps a constant column exactly constant.
+        pivot = np.where(n > 0, mean, -1e308).max(axis=-2, keepdims=True) * (total > 0)
         with np.errstate(over="ignore", invalid="ignore"):
-            return pooled(self.statistics)
+            offset = (n * (mean - pivot)).sum(axis=-2, keepdims=True)
+            gaps = mean - (centre := pivot + offset / np.maximum(total, 1e-300))
+            return type(self)(total, centre, (m2 + n * gaps * gaps).sum(axis=-2, keepdims=True))
 
-    @cached_property
     def varies(self) -> Flags:
-        return self.overall[2] > 0
+        with np.errstate(over="ignore"):
+            return has_spread(*self)
 
-    def check(self) -> None:
-        (n, mean, _), (_, centre, spread) = self.statistics[:3], self.overall
-        too_narrow = (spread < 1e-280) & ((spread > 0) | ((n > 0) & (mean != centre)))
+    def check(self, column: "Moments", names: Sequence[Hashable]) -> None:
+        """Raise where squares do not fit a float. ``column`` is these moments pooled."""
+        if column.m2.min() >= 1e-280 and column.m2.max() < 1e300:
+            return
+        differs = (column.m2 > 0) | ((self.count > 0) & (self.mean != column.mean))
         refuse_cells(
-            too_narrow | ~(spread < 1e300),
-            self.names,
+            ((column.m2 < 1e-280) & differs) | ~(column.m2 < 1e300),
+            names,
             "numbers whose spread is beyond 1e150 or within 1e-140",
             "Their squares do not fit a float: rescale the column, or mend a stray value.",
         )

@@ -1,34 +1,43 @@
 """A block of word counts as one table."""
 
-import math
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
-from bayesppl.arrays import Flags, Floats, Ints
-from bayesppl.compiled import formula, kernel, log_of_sum
+from bayesppl.arrays import Floats, Ints
+from bayesppl.compiled import kernel, log_of_sum
 from bayesppl.data.table import Table
-from bayesppl.families.base import Assignment, Block, Estimate, Parameters, Scorer, weigh
-from bayesppl.families.dirichlet import WIDE, DirichletBlock, DirichletFamily, log_rising
+from bayesppl.factors.factor import Factor
+from bayesppl.factors.family import Assignment
+from bayesppl.factors.parts import Estimate, Parameters
+from bayesppl.factors.scorers import Scorer, Terms
+from bayesppl.factors.statistics import Statistics
+from bayesppl.families.coded import lumped_codes
+from bayesppl.families.dirichlet import Tables
+from bayesppl.families.smoothing import DirichletFamily
 from bayesppl.families.sparse import SparseRows, read_counts
+from bayesppl.families.special import log_rising, one_log_rising
+from bayesppl.families.tables import WIDE, TableEncoding, TableFactor
 
 
-@dataclass(frozen=True, repr=False)
-class Multinomial(DirichletFamily):
-    """Each word of a row | k ~ Categorical(θ_k);  θ_k ~ Dirichlet(μ · base) over the columns.
+class WordEncoding(TableEncoding):
+    """Sparse counts. The columns are the levels of the one table, and a missing cell is 0."""
 
-    All the columns of this family form one block of counts, dense or sparse, and one term called
-    "words". The predictive is Dirichlet-multinomial, so a word's repeats count for less than its
-    first use. Densities are those of the sequence of words, with no multinomial coefficient.
-    """
-
-
-class MultinomialBlock(DirichletBlock, family=Multinomial):
-    likelihood = "Multinomial"
     accepts_sparse = True
+
+    def read(self, table: Table, families: Assignment) -> SparseRows:
+        counts, has_missing = read_counts(table, self.positions, self.names)
+        return replace(counts, data=np.nan_to_num(counts.data)) if has_missing else counts
+
+    @cached_property
+    def tables(self) -> Tables:
+        return Tables(np.array([len(self.positions)]))
+
+    def table_levels(self, table: int) -> Sequence[Hashable]:
+        return self.names
 
     @property
     def term_names(self) -> Sequence[Hashable]:
@@ -38,12 +47,9 @@ class MultinomialBlock(DirichletBlock, family=Multinomial):
     def evidence_names(self) -> Sequence[Hashable]:
         return self.term_names
 
-    @cached_property
-    def arities(self) -> Ints:
-        return np.array([len(self.positions)])
 
-    def table_levels(self, index: int) -> Sequence[Any]:
-        return self.names
+class MultinomialFactor(TableFactor[WordEncoding]):
+    likelihood = "Multinomial"
 
     def table_families(self) -> Iterator[tuple[DirichletFamily, Ints]]:
         family, *others = (family for family, _ in self.families.groups())
@@ -51,97 +57,97 @@ class MultinomialBlock(DirichletBlock, family=Multinomial):
             raise ValueError("The Multinomial columns form one table, so give them one prior.")
         yield family, np.array([0])
 
-    def empty_columns(self) -> Flags:
-        return np.zeros(len(self.positions), np.bool_)
+    def gather(self, values: SparseRows, labels: Ints, weights: Floats, classes: int) -> Statistics:
+        return Statistics(values.sums_by_class(labels, weights, classes))
 
     def rows_seen(self) -> None:
         return None
 
-    def read(self, table: Table) -> SparseRows:
-        counts, has_missing = read_counts(table, self.positions, self.names)
-        return replace(counts, data=np.nan_to_num(counts.data)) if has_missing else counts
+    def of_levels(self, kept: Mapping[int, Ints]) -> Factor[Any]:
+        return lumped_codes(self, kept)
 
-    def gather(self, values: SparseRows, labels: Ints, weights: Floats, classes: int) -> Floats:
-        return values.sums_by_class(labels, weights, classes)[None]
-
-    def narrowed(self, values: SparseRows) -> tuple[Block, SparseRows]:
-        if self.width <= WIDE:
+    def narrowed(self, values: SparseRows) -> tuple[Factor[Any], SparseRows]:
+        if self.tables.width <= WIDE:
             return self, values
-        _, words, data = values.entries()
+        _, words, counts = values.entries()
         used, indices = np.unique(words, return_inverse=True)
-        counts, prior = self.lumped(0, used)
-        width = counts.shape[1]
-        families = Assignment((Multinomial(**prior),), np.zeros(width, np.intp))
-        block = MultinomialBlock(
-            np.arange(width), range(width), families, self.smoothing, (), counts[None]
-        )
-        return block, SparseRows(
-            data, indices.astype(np.int32), values.indptr - values.indptr[0], width
-        )
+        width = min(len(used) + 1, self.tables.width)
+        encoding = WordEncoding(np.arange(width), range(width))
+        rows = SparseRows(counts, indices.astype(np.int32), values.indptr - values.indptr[0], width)
+        return MultinomialFactor(**self.lumped({0: used}, encoding)), rows
 
     def scorer_given(self, parameters: Parameters) -> Scorer:
-        return partial(_score, np.ascontiguousarray(parameters["theta"].T))
+        return Terms(partial(_score, np.ascontiguousarray(parameters["theta"].T)))
+
+    def _integrates(self, estimate: Estimate) -> bool:
+        """With no pseudo-counts there is no posterior to integrate over."""
+        return estimate.name == "predictive" and bool(self.priors.mu.all())
 
     def scorer(self, estimate: Estimate) -> Scorer:
-        if self._proper(estimate).name != "predictive":
+        if not self._integrates(estimate):
             return super().scorer(estimate)
-        concentration = np.ascontiguousarray(self.concentration.T)
-        return partial(
-            _score_bursts, concentration, np.log(concentration), concentration.sum(axis=0)
-        )
-
-    def _proper(self, estimate: Estimate) -> Estimate:
-        """With no pseudo-counts there is no posterior to integrate over."""
-        is_improper = estimate.name == "predictive" and not self.mu.all()
-        return estimate._replace(name="plugin") if is_improper else estimate
+        concentration = np.ascontiguousarray(self.posterior.concentration.T)
+        tables = concentration, np.log(concentration), concentration.sum(axis=0)
+        return Terms(partial(_score_bursts, *tables))
 
     def scorer_without(self, label: int, weight: float, estimate: Estimate) -> Scorer | None:
-        if not self.has_shortcut(estimate) or self._base_parts[1].any():
+        if self.priors.is_marginal.any():
             return None
-        estimate = self._proper(estimate)
         of_others = self.scorer(estimate)
-        before = self.mass(estimate, self.counts[label], self.pseudo_counts)
+        belief, at_mode = self.belief_and_mode(estimate, self.prior)
+        before = belief.mass(at_mode)[label]
+        counts, pseudo_counts, base = (
+            np.broadcast_to(x, self.seen.count.shape)[label]
+            for x in (belief.counts, belief.pseudo_counts, belief.base)
+        )
 
-        def score(values: SparseRows, powers: Floats | None) -> Floats:
+        def terms(values: SparseRows) -> Floats:
             rows, words, x = values.entries()
             by_row = partial(np.bincount, rows, minlength=len(values))
-            mass = self.mass(
-                estimate, self.counts[label, words] - weight * x, self.pseudo_counts[words]
-            )
+            mass = np.maximum(counts[words] - weight * x + (pseudo_counts[words] - at_mode), 0)
             total = before.sum() - by_row(before[words] - mass)
             with np.errstate(divide="ignore", invalid="ignore"):
-                if estimate.name == "predictive":
+                if self._integrates(estimate):
                     own = by_row(log_rising(mass, x)) - log_rising(total, by_row(x))
                 else:
-                    unseen = estimate.log_alpha + np.log(self.width * self.base[words])
+                    unseen = self.log_alpha + np.log(len(base) * base[words])
                     logs = np.where(mass > 0, np.log(mass), unseen)
                     own = by_row(np.where(x > 0, x * logs, 0)) - by_row(x) * np.log(total)
-            terms = of_others(values, None)
-            terms[0, label] = own
-            return np.where(total > 1e-3 * before.sum(), weigh(terms, powers), np.nan)
+            found = of_others.terms(values)
+            found[0, label] = np.where(total > 1e-3 * before.sum(), own, np.nan)
+            return found
 
-        return score
+        return Terms(terms)
 
 
-def _score(log_theta: Floats, values: SparseRows, powers: Floats | None) -> Floats:
-    return weigh(values.times(log_theta)[None], powers)
+@dataclass(frozen=True, repr=False)
+class Multinomial(DirichletFamily):
+    """Each word of a row | k ~ Categorical(θ_k);  θ_k ~ Dirichlet(μ · base) over the columns.
+
+    All the columns of this family form one block of counts, dense or sparse, and one term called
+    "words". The predictive is Dirichlet-multinomial, so a word's repeats count for less than its
+    first use. Densities are those of the sequence of words, with no multinomial coefficient.
+
+    Parameters
+    ----------
+    alpha, mu, base : optional
+        The prior, as for `Categorical`, with the columns as the levels.
+    """
+
+    encoding: ClassVar[type] = WordEncoding
+    factor: ClassVar[type] = MultinomialFactor
+
+
+def _score(log_theta: Floats, values: SparseRows) -> Floats:
+    return values.times(log_theta)[None]
 
 
 def _score_bursts(
-    concentration: Floats, logs: Floats, totals: Floats, values: SparseRows, powers: Floats | None
+    concentration: Floats, logs: Floats, totals: Floats, values: SparseRows
 ) -> Floats:
     out = np.zeros((len(values), len(totals)))
     _dirichlet_multinomial(*values.arrays, concentration, logs, totals, out)
-    return weigh(out.T[None], powers)
-
-
-@formula
-def _log_rising(a: float, n: float) -> float:
-    """`log_rising` for a kernel, by Stirling's series where log Γ would cancel."""
-    if a < 1000:
-        return math.lgamma(a + n) - math.lgamma(a)
-    series = (a - 0.5) * log_of_sum(1.0, n / a) + n * (log_of_sum(0.0, a + n) - 1)
-    return series + (1 / (a + n) - 1 / a) / 12 - (1 / (a + n) ** 3 - 1 / a**3) / 360
+    return np.ascontiguousarray(out.T)[None]
 
 
 @kernel
@@ -170,6 +176,6 @@ def _dirichlet_multinomial(
                     out[i, k] += log_of_sum(0.0, product)
             else:
                 for k in range(len(totals)):
-                    out[i, k] += _log_rising(concentration[word, k], x)
+                    out[i, k] += one_log_rising(concentration[word, k], x)
         for k in range(len(totals)):
-            out[i, k] -= _log_rising(totals[k], length)
+            out[i, k] -= one_log_rising(totals[k], length)

@@ -1,169 +1,195 @@
 """Count columns with a Gamma prior on the rate."""
 
-from dataclasses import dataclass
-from functools import cached_property, partial
-from typing import Any
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import ClassVar, NamedTuple, Self
 
 import numpy as np
-from scipy.special import gammaln
+from scipy.special import betainc, gammaln, pdtr
 
 from bayesppl.arrays import Flags, Floats, Ints
-from bayesppl.data.table import Table
-from bayesppl.families.base import Estimate, Family, Parameters, Scorer, require_number, weigh
-from bayesppl.families.dirichlet import log_gamma_draws, log_rising
-from bayesppl.families.moments import CANCELLATION, MomentsBlock, without
-from bayesppl.families.support import require_outside, supported
+from bayesppl.data.stated import ByClass, require_by_class, require_word
+from bayesppl.factors.parts import Distribution, Parameters
+from bayesppl.factors.statistics import Statistics
+from bayesppl.families.moments import Moments
+from bayesppl.families.numeric import NumericFactor, NumericFamily
+from bayesppl.families.special import log_gamma_draws, log_rising
+from bayesppl.families.support import Support
+from bayesppl.model import Belief
+
+# Beyond this count, log x! overflows.
+LARGEST = 1e300
 
 
-@dataclass(frozen=True, repr=False)
-class Poisson(Family):
-    """x | k ~ Poisson(λ_k);  λ_k ~ Gamma(shape, rate).
+@dataclass(frozen=True, eq=False)
+class Events(Statistics):
+    """The moments, which tell a constant column; Σ x, which keeps whole numbers whole; Σ log x!."""
 
-    With no ``rate``, the prior's mean is the column's mean. The predictive is negative binomial.
-    A negative or fractional value is an error, or with ``outside="missing"`` is left out with a
-    warning.
-    """
+    mean: Floats
+    m2: Floats
+    total: Floats
+    log_factorials: Floats
 
-    shape: float = 1.0
-    rate: float | None = None
-    outside: str = "error"
+    @property
+    def moments(self) -> Moments:
+        return Moments(self.count, self.mean, self.m2)
 
-    def __post_init__(self) -> None:
-        require_number("shape", self.shape, inclusive=False, required=True)
-        require_number("rate", self.rate, inclusive=False)
-        require_outside(self.outside)
+    @classmethod
+    def _with(cls, moments: Moments, total: Floats, log_factorials: Floats) -> Self:
+        return cls(moments.count, moments.mean, moments.m2, total, log_factorials)
+
+    @classmethod
+    def of(cls, x: Floats, weight: Floats) -> Self:
+        return cls._with(Moments.of(x, weight), weight * x, weight * gammaln(x + 1))
+
+    @classmethod
+    def gather(cls, values: Floats, labels: Ints, weights: Floats, classes: int) -> Self:
+        sums = super().gather(values, labels, weights, classes)
+        moments = Moments.gather(values, labels, weights, classes)
+        return cls._with(moments, sums.total, sums.log_factorials)
+
+    def plus(self, other: Self) -> Self:
+        sums = self.total + other.total, self.log_factorials + other.log_factorials
+        return self._with(self.moments.plus(other.moments), *sums)
+
+    def scaled(self, weight: float) -> Self:
+        sums = weight * self.total, weight * self.log_factorials
+        return self._with(self.moments.scaled(weight), *sums)
 
 
-class PoissonBlock(MomentsBlock, family=Poisson):
-    """The statistics are the moments, Σ x and Σ log x!."""
+@dataclass(frozen=True, eq=False)
+class Gamma(Belief):
+    """Belief about a Poisson rate: λ ~ Gamma(shape, rate). Its points and draws are log λ."""
+
+    shape: Floats
+    rate: Floats
+    # What a mode of zero stands at; see `Part.softened`.
+    log_alpha: float = -np.inf
+
+    flat: ClassVar[dict[str, float]] = {"shape": 1, "rate": 0}
+
+    def update(self, seen: Events) -> Self:
+        return replace(self, shape=self.shape + seen.total, rate=self.rate + seen.count)
+
+    def log_evidence(self, seen: Events) -> Floats:
+        """The ratio of the normalisers Γ(shape) / rate^shape, in a form that does not cancel."""
+        exposure = self.shape * np.log1p(seen.count / self.rate)
+        exposure += seen.total * np.log(self.rate + seen.count)
+        return log_rising(self.shape, seen.total) - exposure - seen.log_factorials
+
+    def mode(self) -> Parameters:
+        with np.errstate(divide="ignore", invalid="ignore"):
+            log_events = np.where(self.shape > 1, np.log(self.shape - 1), self.log_alpha)
+            return {"rate": log_events - np.log(self.rate)}
+
+    def plug_in(self) -> Parameters:
+        return {"rate": np.log(self.shape / self.rate)}
+
+    def marginals(self) -> dict[str, Distribution]:
+        from scipy import stats
+
+        return {"rate": stats.gamma(self.shape, scale=1 / self.rate)}
+
+    def likelihood(self, parameters: Parameters) -> Distribution:
+        return _Poisson(parameters["rate"])
+
+    def predictive(self) -> Distribution:
+        return _NegativeBinomial(self.shape, self.rate)
+
+    def draw(self, size: int, rng: np.random.Generator) -> Parameters:
+        return {"rate": log_gamma_draws(self.shape, size, rng) - np.log(self.rate)}
+
+
+# SciPy's own take a rate or a probability, which round to 0 and 1 where these do not.
+
+
+class _Poisson(NamedTuple):
+    log_rate: Floats
+
+    def logpmf(self, x: Floats) -> Floats:
+        x = np.minimum(x, LARGEST)
+        return np.where(x == 0, 0, x * self.log_rate) - np.exp(self.log_rate) - gammaln(x + 1)
+
+    def cdf(self, x: Floats) -> Floats:
+        return np.where(x < 0, 0.0, pdtr(x, np.exp(self.log_rate)))
+
+
+class _NegativeBinomial(NamedTuple):
+    shape: Floats
+    rate: Floats
+
+    def logpmf(self, x: Floats) -> Floats:
+        x = np.minimum(x, LARGEST)
+        ways = log_rising(self.shape, x) - gammaln(x + 1)
+        return ways - self.shape * np.log1p(1 / self.rate) - x * np.log1p(self.rate)
+
+    def cdf(self, x: Floats) -> Floats:
+        return np.where(x < 0, 0.0, betainc(self.shape, x + 1, self.rate / (self.rate + 1)))
+
+
+@dataclass(frozen=True, eq=False)
+class PoissonFactor(NumericFactor[Gamma]):
+    log_alpha: float = -np.inf
 
     log_scale = True
 
-    def read(self, table: Table) -> Floats:
-        values = table.numbers(self.positions)[:]
-        impossible = (values < 0) | (values > np.floor(values))
-        counts = supported(self, values, impossible, "a negative or fractional count")
-        return np.minimum(counts, 1e300)  # Beyond this, log x! overflows.
+    @cached_property
+    def _column(self) -> Moments:
+        return self.all_seen.moments.pooled()
 
-    def gather(self, values: Floats, labels: Ints, weights: Floats, classes: int) -> Floats:
-        # Σ x is summed apart from n · mean so that whole numbers stay whole.
-        sums = [
-            [np.bincount(labels, weights * np.nan_to_num(x), classes) for x in part.T]
-            for part in (values, gammaln(values + 1))
-        ]
-        moments = super().gather(values, labels, weights, classes)
-        return np.concatenate([moments, np.transpose(sums, (0, 2, 1))])
+    def initial_prior(self) -> Gamma:
+        (shape, rate), mean = self.settings("shape", "rate"), self._column.mean
+        default = shape / np.where(mean > 0, mean, 1)
+        return Gamma(shape, np.where(np.isnan(rate), default, rate), self.log_alpha)
+
+    def softened(self, log_alpha: float) -> Self:
+        return replace(self, log_alpha=log_alpha)
+
+    def check(self) -> None:
+        self.all_seen.moments.check(self._column, self.encoding.names)
+        super().check()
 
     @cached_property
     def active(self) -> Flags:
-        return self.varies | ~np.isnan(self.families.setting("rate"))
+        return self._column.varies() | ~np.isnan(self.settings("rate")).any(axis=(0, 1))
 
-    @property
-    def _counts(self) -> tuple[Floats, Floats]:
-        """The rows seen, and the sum of their values."""
-        return self.statistics[0], self.statistics[3]
-
-    def _prior_given(self, column_mean: Floats) -> tuple[Floats, Floats]:
-        shape, rate = self.families.setting("shape"), self.families.setting("rate")
-        return shape, np.where(
-            np.isnan(rate), shape / np.where(column_mean > 0, column_mean, 1), rate
-        )
-
-    @cached_property
-    def prior(self) -> tuple[Floats, Floats]:
-        """The Gamma's shape and rate."""
-        return self._prior_given(self.overall[1])
-
-    @cached_property
-    def posterior(self) -> tuple[Floats, Floats]:
-        return self.prior[0] + self.statistics[3], self.prior[1] + self.statistics[0]
-
-    def _log_rate(
-        self, estimate: Estimate, n: Floats, total: Floats, column_mean: Floats
-    ) -> Floats:
-        shape, rate = self._prior_given(column_mean)
-        if estimate.name in ("ml", "laplace"):
-            events, exposure = np.where(n > 0, total, column_mean), np.where(n > 0, n, 1)
-        else:
-            events, exposure = shape + total - (estimate.name == "map"), rate + n
-        with np.errstate(divide="ignore", invalid="ignore"):
-            return np.where(events > 0, np.log(events), estimate.log_alpha) - np.log(exposure)
-
-    def point(self, estimate: Estimate) -> Parameters:
-        return {"rate": self._log_rate(estimate, *self._counts, self.overall[1])}
-
-    def _terms(
-        self, estimate: Estimate, x: Floats, n: Floats, total: Floats, mean: Floats
-    ) -> Floats:
-        """Log densities, rows × K × W."""
-        if estimate.name != "predictive":
-            influence = self.varies if estimate.name in ("ml", "laplace") else self.active
-            # The rate's limit in α is 0, whatever stands in for log α.
-            rate = np.exp(self._log_rate(estimate._replace(log_alpha=-np.inf), n, total, mean))
-            return _poisson(x, self._log_rate(estimate, n, total, mean), rate, influence)
-        shape, rate = self._prior_given(mean)
-        shape, rate = shape + total, rate + n
-        ways = log_rising(shape, x) - gammaln(x + 1)
-        return np.where(self.active, ways - shape * np.log1p(1 / rate) - x * np.log1p(rate), 0.0)
-
-    def scorer(self, estimate: Estimate) -> Scorer:
-        return partial(self._score, estimate)
-
-    def _score(self, estimate: Estimate, values: Floats, powers: Floats | None) -> Floats:
-        terms = self._terms(estimate, values[:, None], *self._counts, self.overall[1])
-        return weigh(terms.T, powers)
-
-    def scorer_given(self, parameters: Parameters) -> Scorer:
-        log_rate, rate = parameters["rate"], np.exp(parameters["rate"])
-        return lambda values, powers: weigh(
-            _poisson(values[:, None], log_rate, rate, self.active).T, powers
-        )
-
-    def scorer_without(self, label: int, weight: float, estimate: Estimate) -> Scorer:
-        own = weight * (np.arange(self.statistics.shape[1]) == label)[:, None]
-        (n, total), (rows, centre, m2) = self._counts, self.overall
-
-        def score(values: Floats, powers: Floats | None) -> Floats:
-            x = values[:, None]
-            with np.errstate(all="ignore"):
-                _, mean, spread = without(rows, centre, m2, x, weight)
-                terms = self._terms(estimate, x, n - own, total - own * x, mean)
-            cancels = (spread < CANCELLATION * m2).any(axis=(1, 2))
-            return np.where(cancels, np.nan, weigh(terms.T, powers))
-
-        return score
-
-    def plausible(self, grid: Floats) -> Floats:
-        return np.unique(grid[grid >= 0].round())
-
-    def log_evidence(self) -> Floats:
-        (shape, rate), (n, _, _, total, log_factorials) = self.prior, self.statistics
-        exposure = shape * np.log1p(n / rate) + total * np.log(rate + n)
-        return (log_rising(shape, total) - exposure - log_factorials).sum(axis=0) * self.active
-
-    def draw(self, size: int, rng: np.random.Generator) -> Parameters:
-        shape, rate = self.posterior
-        return {"rate": log_gamma_draws(shape, size, rng) - np.log(rate)}
-
-    def marginals(self, prior_power: float = 1, data_power: float = 1) -> dict[str, Any]:
-        from scipy import stats
-
-        (shape, rate), (n, total) = self.prior, data_power * self.statistics[[0, 3]]
-        shape = shape + (prior_power - 1) * (shape - 1) + total
-        return {"rate": stats.gamma(shape, scale=1 / (prior_power * rate + n))}
-
-    def uniforms(self, draws: Parameters) -> Parameters:
-        return super().uniforms({"rate": np.exp(draws["rate"])})
+    def can_be_estimated(self) -> Flags:
+        assert isinstance(self.seen, Events)
+        return self.seen.moments.pooled().varies()
 
     def prior_share(self) -> Parameters:
-        return {"rate": self.prior[1] / self.posterior[1]}
+        return {"rate": self.prior.rate / self.posterior.rate}
 
-    def describe(self, index: int) -> str:
-        if not self.active[index]:
-            return "constant or empty: no influence"
-        return f"Poisson(λ_k);  λ_k ~ Gamma({self.prior[0][index]:.4g}, {self.prior[1][index]:.4g})"
+    def formulas(self, index: int) -> tuple[str, list[str]]:
+        by_class = zip(self.prior.shape[:, index], self.prior.rate[:, index], strict=True)
+        return "Poisson(λ_k)", [f"λ_k ~ Gamma({shape:.4g}, {rate:.4g})" for shape, rate in by_class]
 
 
-def _poisson(x: Floats, log_rate: Floats, rate: Floats, influence: Flags) -> Floats:
-    with np.errstate(invalid="ignore"):
-        return np.where(influence, np.where(x == 0, 0, x * log_rate) - rate - gammaln(x + 1), 0.0)
+@dataclass(frozen=True, repr=False)
+class Poisson(NumericFamily):
+    """x | k ~ Poisson(λ_k);  λ_k ~ Gamma(shape, rate). The predictive is negative binomial.
+
+    Parameters
+    ----------
+    shape : float or mapping from class, default 1
+        How many events the prior is worth.
+    rate : float or mapping from class, optional
+        In how many rows. By default, so many that the prior's mean is the column's mean.
+    outside : {"error", "missing"}, default "error"
+        Whether a negative or fractional value is refused, or left out with a warning.
+    """
+
+    shape: ByClass = 1.0
+    rate: ByClass | None = None
+    outside: str = "error"
+
+    factor: ClassVar[type] = PoissonFactor
+    belief = Gamma
+    statistics = Events
+    support = Support(low=0, whole=True)
+    strength = "shape"
+
+    def __post_init__(self) -> None:
+        require_by_class("shape", self.shape, inclusive=False, required=True)
+        require_by_class("rate", self.rate, inclusive=False)
+        require_word("outside", self.outside, ["error", "missing"])

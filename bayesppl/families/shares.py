@@ -1,44 +1,123 @@
-"""The class shares π: one Dirichlet table, whose levels are the classes."""
+"""The class shares π: learned from the rows, stated with doubt, or fixed."""
 
 from collections.abc import Iterator, Sequence
-from typing import Any
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, Self
 
 import numpy as np
+from scipy.special import xlogy
 
 from bayesppl.arrays import Floats
-from bayesppl.families.base import Assignment, Estimate, Parameters, Smoothing, Variable
-from bayesppl.families.categorical import Categorical, CodedBlock
+from bayesppl.factors.parts import Distribution, Estimate, Parameters, Shares, Variable
+from bayesppl.factors.statistics import Statistics
+from bayesppl.families.dirichlet import Dirichlet, Tables
+from bayesppl.model import Conjugate
 
 
-class ClassShares(CodedBlock):
-    @classmethod
-    def of(cls, classes: Sequence[Any], counts: Floats, class_alpha: Floats) -> "ClassShares":
-        if (class_alpha == class_alpha[0]).all():
-            family = Categorical(alpha=float(class_alpha[0]))
-        else:
-            family = Categorical(mu=class_alpha.sum(), base=class_alpha / class_alpha.sum())
-        families = Assignment((family,), np.array([0]))
-        return cls(
-            np.array([-1]), ["(class)"], families, Smoothing(), [classes], counts[None, None]
-        )
+@dataclass(frozen=True, eq=False)
+class LearnedShares(Conjugate[Dirichlet], Shares):
+    """π ~ Dirichlet(pseudo_counts), updated by the class counts: one table of the classes."""
 
-    def point(self, estimate: Estimate) -> Parameters:
-        return super().point(_for_shares(estimate))
+    classes: Sequence[Any]
+    class_counts: Floats
+    pseudo_counts: Floats
+    log_alpha: float = -np.inf
 
-    def point_without(self, label: int, weight: float, estimate: Estimate) -> Parameters:
-        """The shares with ``weight`` less in one class."""
-        counts = self.statistics.copy()
-        counts[..., label] -= weight
-        return self.holding(counts).point(estimate)
+    @cached_property
+    def seen(self) -> Statistics:  # type: ignore[override]
+        return Statistics(self.class_counts[None])
 
-    def describe(self, index: int) -> str:
-        return super().describe(index).replace("θ_k", "π").split(", μ =")[0]
+    @cached_property
+    def prior(self) -> Dirichlet:
+        size, total = len(self.classes), self.pseudo_counts.sum()
+        base = self.pseudo_counts / total if total else np.full(size, 1 / size)
+        tables = Tables(np.array([size]))
+        return Dirichlet(self.pseudo_counts[None], 0.0, tables, base, self.log_alpha)
+
+    def log_shares(self, estimate: Estimate) -> Floats:
+        return self.point(estimate)["theta"][0]
+
+    def without(self, label: int, weight: float) -> Self:
+        counts = self.class_counts.copy()
+        counts[label] -= weight
+        return replace(self, class_counts=counts)
+
+    def softened(self, log_alpha: float) -> Self:
+        return replace(self, log_alpha=log_alpha)
+
+    @property
+    def is_proper(self) -> bool:
+        return len(self.classes) < 2 or bool(self.pseudo_counts.all())
+
+    def uniforms(self, draws: Parameters) -> Parameters:
+        return self.posterior.uniforms(draws)
+
+    def prior_share(self) -> Parameters:
+        share = self.pseudo_counts.sum() / self.posterior.concentration.sum()
+        return {"theta": np.full((1, len(self.classes)), share)}
 
     def variables(self) -> Iterator[Variable]:
-        if self.width > 1:
-            yield Variable("theta", self.names[0], np.arange(self.width))
+        if len(self.classes) > 1:
+            slots = np.arange(len(self.classes))
+            yield Variable("theta", "(class)", -1, slots, {"class": self.classes}, by_class=False)
+
+    def describe(self, index: int) -> str:
+        if len(self.classes) < 2:
+            return "one level or none: no influence"
+        return f"Categorical(π);  π ~ {self.prior.describe(0, 0)}"
 
 
-def _for_shares(estimate: Estimate) -> Estimate:
-    # Laplace smoothing, as scikit-learn and e1071 apply it, leaves the class shares alone.
-    return Estimate("ml" if estimate.name == "laplace" else estimate.name)
+class UncertainShares(LearnedShares):
+    """A stated prevalence, π ~ Dirichlet(pseudo_counts), that the rows do not update: a study
+    recruits as it likes. Predictions use its mean, and draws carry its spread."""
+
+    @cached_property
+    def seen(self) -> Statistics:  # type: ignore[override]
+        return Statistics(np.zeros((1, len(self.classes))))
+
+    def log_shares(self, estimate: Estimate) -> Floats:
+        return np.log(self.prior.base)
+
+    def log_evidence(self) -> Floats:
+        return xlogy(self.class_counts, self.prior.base)
+
+    def describe(self, index: int) -> str:
+        return f"{super().describe(index)}, not updated by the rows"
+
+
+@dataclass(frozen=True, eq=False)
+class FixedShares(Shares):
+    """Shares that are given, and so have no variable."""
+
+    classes: Sequence[Any]
+    class_counts: Floats
+    shares: Floats
+
+    def log_shares(self, estimate: Estimate) -> Floats:
+        with np.errstate(divide="ignore"):
+            return np.log(self.shares)
+
+    def point(self, estimate: Estimate) -> Parameters:
+        return {"theta": self.log_shares(estimate)[None]}
+
+    def draw(self, size: int, rng: np.random.Generator) -> Parameters:
+        return {"theta": np.tile(self.log_shares(Estimate("plugin")), (size, 1, 1))}
+
+    def log_evidence(self) -> Floats:
+        return xlogy(self.class_counts, self.shares)
+
+    def marginals(self, prior_power: float = 1, data_power: float = 1) -> dict[str, Distribution]:
+        return {}
+
+    def counts(self) -> Parameters:
+        return {}
+
+    def prior_share(self) -> Parameters:
+        return {}
+
+    def variables(self) -> Iterator[Variable]:
+        yield from ()
+
+    def describe(self, index: int) -> str:
+        return f"Categorical({self.shares.round(4).tolist()})"

@@ -7,8 +7,8 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from bayesppl.classifier import NaiveBayes
-from bayesppl.model.curves import density_curves, parameter_curves
 from bayesppl.plots.style import BLUE, GREEN, GREY, RED, label_rows, legend, panels, short, styled
+from bayesppl.results.curves import density_curves, parameter_curves
 
 _ESTIMATES = {
     "ml": ("ML", RED, "x"),
@@ -23,7 +23,7 @@ def parameters(model: NaiveBayes, column: Hashable, most: int = 9) -> Figure:
 
     There is a panel for each parameter, or for each of the ``most`` frequent levels.
     """
-    curves, classes = parameter_curves(model.posterior, column, most), len(model.classes_)
+    curves, classes = parameter_curves(model.fitted, column, most), len(model.classes_)
     height = 0.7 + classes * (0.6 if classes < 6 else 0.24)
     figure, grid = panels(len(curves), 2 if len(curves) == 4 else 3, height, sharey=True)
     entries = {}
@@ -53,7 +53,7 @@ def parameters(model: NaiveBayes, column: Hashable, most: int = 9) -> Figure:
 @styled
 def densities(model: NaiveBayes, X: Any, y: Any, column: Hashable) -> Figure:
     """A numeric column's plug-in density against its predictive one, over each class's data."""
-    grid, curves, by_class = density_curves(model.posterior, X, y, column)
+    grid, curves, by_class = density_curves(model.fitted, X, y, column)
     classes = len(by_class)
     figure, all_axes = panels(
         classes, 2 if classes in (2, 4) else 3 if classes < 13 else 4, 2.2 if classes < 7 else 1.3

@@ -19,7 +19,7 @@ def explanation(model: NaiveBayes, X: Any, row: int = 0, most: int = 15) -> Figu
     """
     if len(model.classes_) < 2:
         raise ValueError("The model has one class, so there is nothing to explain.")
-    schema = model.posterior.schema
+    schema = model.fitted.schema
     query = as_query(X, schema.names, schema.named).take(np.array([row]))
     terms, proba = model.explain(query), model.predict_proba(query)[0]
     first, second = np.argsort(-model.predict_log_proba(query)[0], kind="stable")[:2]
@@ -70,7 +70,7 @@ def intervals(
     model: NaiveBayes, X: Any, prob: float = 0.9, random_state: Seed = 0, most: int = 30
 ) -> Figure:
     """The probability of each of the first ``most`` rows' predicted class, with its interval."""
-    schema = model.posterior.schema
+    schema = model.fitted.schema
     table = as_query(X, schema.names, schema.named)
     shown = table.take(np.arange(min(most, table.rows)))
     proba, (lower, upper) = (

@@ -5,66 +5,21 @@ closed-form posterior. Counts do shape the free coordinates, but each change of 
 its Jacobian, so it can make sampling slow and never wrong.
 """
 
-from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from functools import cached_property
 from types import SimpleNamespace
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from bayesppl.arrays import Floats, Ints
-from bayesppl.families import Block
-from bayesppl.families.base import Parameters
-from bayesppl.model.draws import Draws
-from bayesppl.model.posterior import Posterior
+from bayesppl.arrays import Floats
+from bayesppl.factors.parts import Draws, Estimate
+from bayesppl.model import Posterior
+from bayesppl.ppl import statements  # noqa: F401  (registers the built-in families)
 from bayesppl.ppl.density import LogDensity
 from bayesppl.ppl.graphs import Given, values_at
 from bayesppl.ppl.hyperprior import unconstrained
-
-BOUNDARY, UNBOUNDED, NOT_UNIQUE = "on the boundary", "unbounded", "not unique"
-
-
-class Density(NamedTuple):
-    """Log densities up to constants, with an element for each class and cell."""
-
-    prior: Any
-    likelihood: Any
-    # From the free coordinates to the parameters in which the prior is declared.
-    jacobian: Any
-    # What `Statement.parameters` needs of a draw.
-    outputs: dict[str, Any]
-
-
-class Statement(ABC):
-    """A family's compact form: ``class Mine(Statement, block=MyBlock)``."""
-
-    by_block: ClassVar[dict[type[Block], "Statement"]] = {}
-    # The free coordinates of each class and cell.
-    coordinates: ClassVar[int] = 1
-
-    def __init_subclass__(cls, block: type) -> None:
-        Statement.by_block[block] = cls()
-
-    def cells(self, block: Any) -> Ints:
-        """The cells that have free coordinates."""
-        return np.arange(block.width)
-
-    @abstractmethod
-    def inputs(self, block: Any, has_mu: bool) -> dict[str, Floats]:
-        """The numbers that the density needs, each broadcastable to K × `cells`."""
-
-    @abstractmethod
-    def density(self, free: list[Any], given: Any, mu: Any) -> Density:
-        """Elementwise in the free coordinates and ``given``, whose attributes are the inputs."""
-
-    def parameters(self, block: Any, outputs: Parameters) -> Parameters:
-        """The block's parameters, from the outputs (..., K, `cells`)."""
-        return outputs
-
-    @abstractmethod
-    def flaws(self, block: Any, estimate: str) -> np.ndarray:
-        """Why each of K × W has no single inner optimum under "ml" or "map", or ""."""
+from bayesppl.ppl.statement import Density, Statement
 
 
 class Group(NamedTuple):
@@ -72,14 +27,14 @@ class Group(NamedTuple):
 
     name: str
     statement: Statement
-    # Each part's position, and its K × cells.
+    # Each part's position, and its classes × slots.
     shapes: dict[int, tuple[int, int]]
     inputs: dict[str, Floats]
 
     @property
     def size(self) -> int:
         """The number of its free coordinates."""
-        return self.statement.coordinates * sum(k * cells for k, cells in self.shapes.values())
+        return self.statement.coordinates * sum(k * slots for k, slots in self.shapes.values())
 
 
 class Weights(NamedTuple):
@@ -97,15 +52,15 @@ class CompactModel:
     """The free vector holds each group's coordinates in turn, and then μ's if it has a prior."""
 
     def __init__(self, posterior: Posterior) -> None:
-        import bayesppl.ppl.statements  # noqa: F401  (registers the built-in families)
-
         posterior.require_proper()
-        self.parts = posterior.parts
-        self._mu = unconstrained(posterior.settings.mu, "μ") if posterior.mu_posterior else None
-        members: dict[Statement, list[int]] = {}
+        self.parts: list[Any] = posterior.parts
+        mu = posterior.hyperparameters.get("mu")
+        self._mu = unconstrained(mu.prior, "μ") if mu else None
+        # Statements that inherit one density are one group.
+        members: dict[str, list[int]] = {}
         for p, part in enumerate(self.parts):
-            if part.active.any():
-                members.setdefault(_statement_of(part), []).append(p)
+            if next(part.variables(), None):
+                members.setdefault(Statement.of(part).density.__qualname__, []).append(p)
         if not members:
             raise ValueError("This model has no parameter to draw: every column is constant.")
         # In one order whatever the columns', since each order is a graph to compile.
@@ -113,9 +68,10 @@ class CompactModel:
         self.size = sum(group.size for group in self.groups) + (self._mu is not None)
         self._data = {f"{g.name}_{key}": x for g in self.groups for key, x in g.inputs.items()}
 
-    def _group(self, statement: Statement, members: list[int]) -> Group:
+    def _group(self, name: str, members: list[int]) -> Group:
         parts = [self.parts[p] for p in members]
-        shapes = [(part.statistics.shape[1], len(statement.cells(part))) for part in parts]
+        statement = Statement.of(parts[0])
+        shapes = [(len(part.seen.count), len(statement.slots(part))) for part in parts]
         by_part = [statement.inputs(part, self._mu is not None) for part in parts]
         inputs = {
             key: np.concatenate(
@@ -125,7 +81,7 @@ class CompactModel:
             for key in by_part[0]
         }
         by_position = dict(zip(members, shapes, strict=True))
-        return Group(type(statement).__name__, statement, by_position, inputs)
+        return Group(name.removesuffix(".density"), statement, by_position, inputs)
 
     @cached_property
     def log_density(self) -> LogDensity:
@@ -168,23 +124,18 @@ class CompactModel:
     def draws(self, free: Floats) -> Draws:
         """Each part's parameters, and μ, at free vectors (draws, size)."""
         outputs = values_at(self._outputs, free, self._data)
-        found: list[Parameters] = [{} for _ in self.parts]
+        # A part with no variable, such as fixed shares, stays where it is.
+        points = (part.point(Estimate("plugin")) for part in self.parts)
+        found = [{name: np.tile(x, (len(free), 1, 1)) for name, x in p.items()} for p in points]
         for group in self.groups:
             own = {key: x for (name, key), x in outputs.items() if name == group.name}
             for p, span, shape in _spans(group):
                 shaped = {key: x[:, span].reshape(len(free), *shape) for key, x in own.items()}
                 found[p] = group.statement.parameters(self.parts[p], shaped)
-        return Draws(found, outputs.get(("", "mu")))
+        return Draws(found, {key: x for (name, key), x in outputs.items() if not name})
 
 
 def _spans(group: Group) -> Iterator[tuple[int, slice, tuple[int, int]]]:
     start = 0
     for p, shape in group.shapes.items():
         yield p, slice(start, start := start + shape[0] * shape[1]), shape
-
-
-def _statement_of(block: Block) -> Statement:
-    for kind in type(block).__mro__:
-        if kind in Statement.by_block:
-            return Statement.by_block[kind]
-    raise NotImplementedError(f"{type(block).__name__} has no compact PyMC statement.")

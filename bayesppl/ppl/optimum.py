@@ -7,9 +7,9 @@ import numpy as np
 from scipy.optimize import minimize
 
 from bayesppl.arrays import Floats, Ints
-from bayesppl.model.naming import Names
 from bayesppl.ppl.compact import CompactModel, Weights
 from bayesppl.ppl.density import LogDensity
+from bayesppl.results.naming import Naming
 
 
 class Optimum(NamedTuple):
@@ -19,9 +19,9 @@ class Optimum(NamedTuple):
     flaws: np.ndarray
 
 
-def optima(names: Names) -> Iterator[tuple[str, Optimum]]:
+def optima(naming: Naming) -> Iterator[tuple[str, Optimum]]:
     """The likelihood's optimum ("ml") and the density's ("map"), with no Jacobian in either."""
-    compact = CompactModel(names.posterior.with_mu_fixed())
+    compact = CompactModel(naming.posterior.given({}))
     for estimate in ("ml", "map"):
         weights = Weights(prior=estimate == "map", jacobian=0)
         flaws: list[Any] = [{} for _ in compact.parts]
@@ -33,14 +33,14 @@ def optima(names: Names) -> Iterator[tuple[str, Optimum]]:
                 part = compact.parts[p]
                 why = group.statement.flaws(part, estimate)
                 flaws[p] = dict.fromkeys(part.prior_share(), why)
-                sound.append((why[:, group.statement.cells(part)] == "").ravel())
+                sound.append((why[:, group.statement.slots(part)] == "").ravel())
             moving = start + np.flatnonzero(
                 np.tile(np.concatenate(sound), group.statement.coordinates)
             )
             # Each group by itself, so that a large term's rounding does not hide a small one.
             best[moving] = maximum(compact.terms(group, weights), moving)
             start += group.size
-        why, values = names.flat(flaws), names.natural(compact.draws(best[None]).parts)[0]
+        why, values = naming.flat(flaws), naming.natural(compact.draws(best[None]).parts)[0]
         yield estimate, Optimum(np.where(why == "", values, np.nan), why)
 
 

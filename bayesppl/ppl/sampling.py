@@ -3,19 +3,20 @@
 from typing import Any
 
 from bayesppl.arrays import Seed
-from bayesppl.model.draws import check_draws
-from bayesppl.model.naming import Names
-from bayesppl.model.posterior import Posterior
+from bayesppl.inference.draws import check_draws
+from bayesppl.model import Posterior
 from bayesppl.ppl.compact import CompactModel
 from bayesppl.ppl.nuts import run_nuts
+from bayesppl.results.naming import Naming
+from bayesppl.results.trees import Tree, to_tree
 
 
 def sample_nuts(
     posterior: Posterior, draws: int, chains: int, random_state: Seed, **options: Any
-) -> Any:
+) -> Tree:
     check_draws(posterior, draws * chains)
     compact = CompactModel(posterior)
     run = run_nuts(compact.log_density, draws, chains, random_state, **options)
-    tree = Names(posterior).to_tree(compact.draws(run.free.reshape(-1, compact.size)), chains)
+    tree = to_tree(Naming(posterior), compact.draws(run.free.reshape(-1, compact.size)), chains)
     tree["sample_stats"] = run.statistics
     return tree

@@ -11,10 +11,11 @@ from scipy.special import ndtri
 from bayesppl.arrays import Floats, Seed
 from bayesppl.compiled import chunks, in_threads
 from bayesppl.display import Part, Printable, counted
-from bayesppl.model.draws import parts_given
-from bayesppl.model.naming import Names
-from bayesppl.model.summary import TEMPERED, moments, point_estimates
+from bayesppl.factors.parts import Estimate
 from bayesppl.ppl.subset import sampleable
+from bayesppl.results.naming import Naming
+from bayesppl.results.summary import TEMPERED, moments, point_estimates
+from bayesppl.results.trees import Tree, from_tree
 
 # The chance, over all parameters together, that correct draws are called wrong.
 LEVEL = 0.001
@@ -38,7 +39,7 @@ class Verification(Printable):
     table: pd.DataFrame
     divergences: int
     z_limit: float
-    draws: Any
+    draws: Tree
     notes: list[str]
 
     @property
@@ -90,13 +91,26 @@ class Verification(Printable):
         }
 
 
-def verify(model: Any, draws: Any = None, random_state: Seed = 0) -> Verification:
+def verify(model: Any, draws: Tree | None = None, random_state: Seed = 0) -> Verification:
     """Hold a fitted model's closed form against NUTS, or against the ArviZ tree ``draws``.
 
     Each parameter's draws go through its exact distribution function, which makes correct draws
     uniform. Their location and spread must be within Monte Carlo error of that, at a level of
     0.001 over all parameters, with ESS ≥ 400, R-hat < 1.02 and no divergence. The closed-form MAP
     and ML must equal the optima of PyMC's density and likelihood.
+
+    Parameters
+    ----------
+    model : NaiveBayes
+        A fitted model.
+    draws : xarray.DataTree, optional
+        Draws under the names of `to_pymc`. By default, NUTS makes 4 chains of 1,000.
+    random_state : int, Generator or None, default 0
+        The sampler's seed.
+
+    Returns
+    -------
+    Verification
     """
     from bayesppl.ppl.sampling import sample_nuts
 
@@ -104,8 +118,8 @@ def verify(model: Any, draws: Any = None, random_state: Seed = 0) -> Verificatio
     if draws is None:
         posterior, subset = sampleable(posterior)
         draws = sample_nuts(posterior, 1000, 4, random_state)
-    names = Names(posterior)
-    optimal, sampled = _against_optima(names), _against_draws(names, draws)
+    naming = Naming(posterior)
+    optimal, sampled = _against_optima(naming), _against_draws(naming, draws)
     # μ, if it was sampled, is the last row and has no optimum.
     table = optimal.reset_index(drop=True).reindex(range(len(sampled))).set_axis(sampled.index)
     table = pd.concat([table, sampled], axis=1)
@@ -122,41 +136,44 @@ def verify(model: Any, draws: Any = None, random_state: Seed = 0) -> Verificatio
     notes = [
         subset,
         _uncompared(table["note"]),
-        TEMPERED * (posterior.settings.attribute_weights is not None),
+        TEMPERED * (model.fitted.settings.attribute_weights is not None),
     ]
     return Verification(reasons, table, divergences, z_limit, draws, list(filter(None, notes)))
 
 
-def _against_optima(names: Names) -> pd.DataFrame:
+def _against_optima(naming: Naming) -> pd.DataFrame:
     from bayesppl.ppl.optimum import optima
 
-    spread = [{n: m.ppf(0.75) - m.ppf(0.25) for n, m in p.marginals().items()} for p in names.parts]
-    table = pd.DataFrame(index=names.index)
-    for estimate, (values, flaws) in optima(names):
-        closed = table[estimate] = point_estimates(names, estimate, ddof=0)
-        tolerance = OPTIMUM_TOLERANCE * names.flat(spread) + 1e-14 * np.abs(closed)
+    spread = [
+        {n: m.ppf(0.75) - m.ppf(0.25) for n, m in p.marginals().items()} for p in naming.parts
+    ]
+    table = pd.DataFrame(index=naming.index)
+    for estimate, (values, flaws) in optima(naming):
+        closed = table[estimate] = point_estimates(naming, Estimate(estimate))
+        tolerance = OPTIMUM_TOLERANCE * naming.flat(spread) + 1e-14 * np.abs(closed)
         table[f"{estimate}_pymc"] = values
         table[f"{estimate}_differs"] = (flaws == "") & ~(np.abs(values - closed) <= tolerance)
         table[f"{estimate}_flaw"] = [flaw and f"{estimate.upper()} {flaw}" for flaw in flaws]
     return table
 
 
-def _against_draws(names: Names, tree: Any) -> pd.DataFrame:
-    posterior, draws = names.posterior, names.from_tree(tree)
-    mixing, index = posterior.mu_posterior, names.index
-    if mixing and draws.mu is None:
+def _against_draws(naming: Naming, tree: Tree) -> pd.DataFrame:
+    posterior, draws = naming.posterior, from_tree(naming, tree)
+    mixing, index = posterior.hyperparameters.get("mu"), naming.index
+    if mixing and not draws.hyperparameters:
         raise ValueError("This model has a prior on μ, but the draws lack the variable 'mu'.")
 
     def uniforms(span: slice) -> Floats:
         # Given each draw's own μ, its tables have a Dirichlet posterior.
-        parts = parts_given(posterior, None if draws.mu is None else draws.mu[span])
+        parts = posterior.given({name: x[span] for name, x in draws.hyperparameters.items()}).parts
         given = ({name: x[span] for name, x in part.items()} for part in draws.parts)
-        return names.flat([part.uniforms(x) for part, x in zip(parts, given, strict=True)])
+        return naming.flat([part.uniforms(x) for part, x in zip(parts, given, strict=True)])
 
-    values, (mean, sd) = names.natural(draws.parts), moments(names)
+    values, (mean, sd) = naming.natural(draws.parts), moments(naming)
     u = np.concatenate(list(in_threads(uniforms, chunks(len(values), 250))))
     if mixing:
-        values, u = np.c_[values, draws.mu], np.c_[u, mixing.cdf(draws.mu)]
+        mu = draws.hyperparameters["mu"]
+        values, u = np.c_[values, mu], np.c_[u, mixing.cdf(mu)]
         mean, sd = np.r_[mean, mixing.mean()], np.r_[sd, mixing.std()]
         index = index.append(
             pd.MultiIndex.from_tuples([("(all)", "mu", "", "")], names=index.names)

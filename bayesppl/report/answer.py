@@ -8,7 +8,7 @@ import numpy as np
 from bayesppl.display import counted
 from bayesppl.evaluation import Difference, Evaluation, compare
 from bayesppl.evaluation.differences import DECISIVE
-from bayesppl.model.naming import TINY
+from bayesppl.results.trees import TINY
 
 FEWEST_ROWS = 10
 
@@ -18,7 +18,7 @@ def answer(study: Any) -> Iterator[str]:
         yield f"{counted(rows, 'row')} are too few to tell estimates or priors apart."
     else:
         yield " ".join(_bayes_against_laplace(study))
-        if not study.model.posterior.uses_mu:
+        if not any(factor.follows_mu for factor in study.model.posterior.factors):
             yield "No column takes the model's Dirichlet prior, so μ plays no part."
         yield from (path.findings.verdict for path in study.sweeps)
     if (check := study.verification) is None:

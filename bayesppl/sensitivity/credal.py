@@ -8,11 +8,12 @@ import pandas as pd
 from bayesppl.arrays import Flags, Floats, Ints
 from bayesppl.classifier import NaiveBayes
 from bayesppl.data.queries import row_labels
-from bayesppl.families import Estimate
-from bayesppl.families.base import require_number
-from bayesppl.model.posterior import Posterior
-from bayesppl.model.schema import Rows
-from bayesppl.model.scoring import by_chunk
+from bayesppl.data.stated import require_number
+from bayesppl.factors.encoding import Rows
+from bayesppl.factors.parts import Estimate
+from bayesppl.families.shares import LearnedShares
+from bayesppl.inference.predictions import by_chunk
+from bayesppl.model import Posterior
 
 
 def credal_classes(model: NaiveBayes, X: Any, s: float = 1.0) -> pd.Series:
@@ -22,15 +23,28 @@ def credal_classes(model: NaiveBayes, X: Any, s: float = 1.0) -> pd.Series:
     ``mu`` and ``class_alpha``. Categorical and binned columns enter through their counts. Every
     other column enters as a fixed factor, its predictive density under the model's own prior, and
     so do class shares that the model fixes.
+
+    Parameters
+    ----------
+    model : NaiveBayes
+        A fitted model with no attribute weights.
+    X : table of shape (rows, columns)
+    s : float, default 1
+        The priors' total weight, in rows.
+
+    Returns
+    -------
+    Series of shape (rows,)
+        A set of classes for each row.
     """
     require_number("s", s, inclusive=False, required=True)
-    posterior = model.posterior
-    if posterior.settings.attribute_weights is not None:
+    fit, posterior = model.fitted, model.posterior
+    if fit.settings.attribute_weights is not None:
         raise ValueError(
             "Credal classes are those of the untempered model: set attribute_weights=None."
         )
-    rows = posterior.encode(X)
-    outputs = len(model.classes_) * len(posterior.term_names)
+    rows = fit.encode(X)
+    outputs = len(model.classes_) * len(fit.term_names)
     survives = by_chunk(lambda part: _undominated(Counts.of(posterior, part), s).T, rows, outputs)
     sets = [set(model.classes_[row].tolist()) for row in survives]
     return pd.Series(sets, row_labels(X, rows.count), object, name="classes")
@@ -47,19 +61,19 @@ class Counts(NamedTuple):
 
     @classmethod
     def of(cls, posterior: Posterior, rows: Rows) -> "Counts":
-        shape = (rows.count, len(posterior.class_counts))
+        shape = (rows.count, len(posterior.classes))
         fixed, counted = np.zeros(shape), [np.empty((2, *shape, 0))]
-        for block, values, powers in zip(
-            posterior.blocks, rows.values, posterior.powers, strict=True
+        for factor, values, powers in zip(
+            posterior.factors, rows.values, posterior.powers, strict=True
         ):
-            if (counts := block.level_counts(values)) is None:
-                fixed += block.scorer(Estimate("predictive"))(values, powers).T
+            if (counts := factor.level_counts(values)) is None:
+                fixed += factor.scorer(Estimate("predictive")).total(values, powers).T
             else:
                 counted.append(counts)
         level, total = np.concatenate(counted, axis=-1)
-        if posterior.fixed_shares is None:
-            return cls(fixed, level, total, posterior.class_counts)
-        return cls(fixed + posterior.log_shares(posterior.settings.how), level, total, None)
+        if type(shares := posterior.shares) is LearnedShares:
+            return cls(fixed, level, total, shares.class_counts)
+        return cls(fixed + shares.log_shares(posterior.estimate), level, total, None)
 
 
 def log_infimum(counts: Counts, s: float, row: Ints, a: Ints, b: Ints) -> Floats:

@@ -1,15 +1,13 @@
 """Power-scaling (Kallioinen, Paananen, Bürkner and Vehtari), from exact marginals."""
 
-from typing import Any
-
 import numpy as np
 import pandas as pd
 from scipy.special import expit, rel_entr
 
 from bayesppl.arrays import Floats
 from bayesppl.classifier import NaiveBayes
-from bayesppl.families import Block
-from bayesppl.model.naming import Names
+from bayesppl.factors.parts import Distribution, Part
+from bayesppl.results.naming import Naming
 
 THRESHOLD = 0.05
 BLIND = "blind: a flat prior does not change with its power; use sweep"
@@ -24,18 +22,28 @@ def power_sensitivity(model: NaiveBayes) -> pd.DataFrame:
     The measure and the ``diagnosis`` are those of ``az.psense_summary``, with no Monte Carlo error.
     A flat prior, such as the default Dirichlet(1), is the same at every power: its ``prior`` is
     NaN, and the diagnosis says that the method is blind. A μ with a prior is held at its median.
+
+    Parameters
+    ----------
+    model : NaiveBayes
+        A fitted model with proper priors.
+
+    Returns
+    -------
+    DataFrame of shape (parameters, 3)
+        Indexed as `Summary.table` is.
     """
-    names = Names(model.posterior)
+    naming = Naming(model.posterior)
     model.posterior.require_proper()
-    measured = [_sensitivities(part) for part in names.parts]
-    prior, likelihood = (names.flat([part[i] for part in measured]) for i in range(2))
+    measured = [_sensitivities(part) for part in naming.parts]
+    prior, likelihood = (naming.flat([part[i] for part in measured]) for i in range(2))
     cases = [prior == 0, (prior >= THRESHOLD) & (likelihood >= THRESHOLD), prior >= THRESHOLD]
     diagnoses = [BLIND, "potential prior-data conflict", "potential strong prior / weak likelihood"]
     table = {"prior": np.where(prior == 0, np.nan, prior), "likelihood": likelihood}
-    return pd.DataFrame(table | {"diagnosis": np.select(cases, diagnoses, "✓")}, names.index)
+    return pd.DataFrame(table | {"diagnosis": np.select(cases, diagnoses, "✓")}, naming.index)
 
 
-def _sensitivities(part: Block) -> list[dict[str, Floats]]:
+def _sensitivities(part: Part) -> list[dict[str, Floats]]:
     with np.errstate(all="ignore"):
         marginals = part.marginals()
         grids = {name: marginal.ppf(_QUANTILES) for name, marginal in marginals.items()}
@@ -50,7 +58,7 @@ def _sensitivities(part: Block) -> list[dict[str, Floats]]:
     return found
 
 
-def _distance(grid: Floats, p: Floats, scaled: Any) -> Floats:
+def _distance(grid: Floats, p: Floats, scaled: Distribution) -> Floats:
     """The cumulative Jensen-Shannon distance, from whichever end gives more."""
     q = scaled.cdf(grid)
 

@@ -14,7 +14,7 @@ from bayesppl.classifier import NaiveBayes
 from bayesppl.data.queries import row_labels
 from bayesppl.display import progress
 from bayesppl.evaluation import Evaluation, make_splits
-from bayesppl.model.posterior import Posterior
+from bayesppl.fitting.fit import Fit
 from bayesppl.sensitivity import paths
 from bayesppl.sensitivity.findings import Findings, Scored, findings_of, paired_error, varies
 from bayesppl.sensitivity.tipping import tipping_points
@@ -30,26 +30,24 @@ class Sweep(pd.DataFrame):
     tipping points. Along one numeric parameter, ``findings`` says it all in sentences.
     """
 
-    _metadata: ClassVar[list[str]] = ["parameters", "queries", "tipping", "findings", "_posteriors"]
+    _metadata: ClassVar[list[str]] = ["parameters", "queries", "tipping", "findings", "_fits"]
     parameters: list[str]
     queries: pd.DataFrame | None
     tipping: pd.DataFrame | None
     findings: Findings | None
-    _posteriors: list[Posterior]
+    _fits: list[Fit]
 
     def follow(self, queries: Any, prob: float = 0.9, random_state: Seed = 0) -> None:
         """Set ``queries`` and ``tipping`` for these rows, under the models of the whole table."""
-        own, *others = self._posteriors
-        along = [_along(posterior, queries, prob, random_state) for posterior in others]
+        own, *others = self._fits
+        along = [_along(fit, queries, prob, random_state) for fit in others]
         self.queries = pd.concat(along, keys=range(len(along)), names=["setting"])
         if (
             self.findings
             and self.parameters[0] in ("mu", "alpha")
             and not isinstance(own.settings.smoothing.mu, str)
         ):
-            self.tipping = tipping_points(
-                NaiveBayes.from_posterior(own), queries, self.parameters[0]
-            )
+            self.tipping = tipping_points(NaiveBayes.from_fit(own), queries, self.parameters[0])
 
 
 def sweep(
@@ -77,7 +75,7 @@ def sweep(
         raise TypeError(f"sweep needs a NaiveBayes, not a {type(model).__name__}. Try compare.")
     splits = make_splits(X, y, cv, groups=groups, repeats=repeats, random_state=random_state)
     held = model.held_out(X, y, splits.pairs)
-    whole, optimum = held.posterior(), np.nan
+    whole, optimum = held.fit(), np.nan
     values = {name: _as_list(name, given) for name, given in grid.items()}
     if not values or (over is not None and over not in values):
         over = over or next(iter(paths.swept_priors(whole)), "class_alpha")
@@ -94,13 +92,13 @@ def sweep(
     unchanged = Evaluation(splits, held.log_proba())
     own, before, walked = Scored.of(unchanged, unchanged), None, []
     for index in progress(order, "Sweeping"):
-        posterior = held.posterior(**settings[index])
+        fit = held.fit(**settings[index])
         now = Evaluation(splits, held.log_proba(**settings[index]))
         # A copy with no cached tables, which shares the statistics.
-        light = replace(posterior, gathered=[replace(block) for block in posterior.gathered])
-        walked.append((Scored.of(now, before or now), paths.log_evidence(posterior), light))
+        light = replace(fit, gathered=[replace(factor) for factor in fit.gathered])
+        walked.append((Scored.of(now, before or now), paths.log_evidence(fit), light))
         before = now
-    scored, evidence, posteriors = zip(*(walked[step] for step in np.argsort(order)), strict=True)
+    scored, evidence, fits = zip(*(walked[step] for step in np.argsort(order)), strict=True)
 
     best = min(scored, key=lambda score: score.log_loss)
     result = Sweep(settings)
@@ -116,7 +114,7 @@ def sweep(
         if is_path
         else None
     )
-    result.queries, result.tipping, result._posteriors = None, None, [whole, *posteriors]
+    result.queries, result.tipping, result._fits = None, None, [whole, *fits]
     if queries is not None:
         result.follow(queries, prob, random_state)
     return result
@@ -129,11 +127,11 @@ def _as_list(name: str, given: Any) -> Sequence[Any]:
     return values
 
 
-def _along(posterior: Posterior, queries: Any, prob: float, random_state: Seed) -> pd.DataFrame:
-    model = NaiveBayes.from_posterior(posterior)
+def _along(fit: Fit, queries: Any, prob: float, random_state: Seed) -> pd.DataFrame:
+    model = NaiveBayes.from_fit(fit)
     proba = model.predict_proba(queries)
     lower = upper = np.full(proba.shape, np.nan)
-    if posterior.is_proper:
+    if fit.posterior.is_proper:
         lower, upper = model.predict_interval(queries, prob, random_state)
     index = pd.MultiIndex.from_product(
         [row_labels(queries, len(proba)), model.classes_], names=["row", "class"]
@@ -143,7 +141,7 @@ def _along(posterior: Posterior, queries: Any, prob: float, random_state: Seed) 
     )
 
 
-def _marks(table: pd.DataFrame, names: list[str], whole: Posterior, optimum: float) -> list[str]:
+def _marks(table: pd.DataFrame, names: list[str], whole: Fit, optimum: float) -> list[str]:
     marks: list[list[str]] = [[] for _ in range(len(table))]
     for name in (name for name in names if table[name].dtype.kind in "iuf"):
         for label, value in paths.named_priors(whole, name).items():

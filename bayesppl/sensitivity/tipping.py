@@ -10,11 +10,11 @@ from scipy.optimize import brentq
 from bayesppl.arrays import Floats, Ints
 from bayesppl.classifier import NaiveBayes
 from bayesppl.data.queries import row_labels
-from bayesppl.families.best_mu import HIGHEST, LOWEST
-from bayesppl.model import scoring
-from bayesppl.model.posterior import Posterior
-from bayesppl.model.schema import Rows
+from bayesppl.factors.encoding import Rows
+from bayesppl.fitting.fit import Fit
+from bayesppl.inference import predictions
 from bayesppl.sensitivity import paths
+from bayesppl.tuning.mu import HIGHEST, LOWEST
 
 # The search steps by this much in log μ. A change that is undone within one step goes unseen.
 STEP = 0.1
@@ -30,46 +30,53 @@ def tipping_points(model: NaiveBayes, X: Any, over: str | None = None) -> pd.Dat
     "alpha", by default as the model spells its prior. In the other spelling the search starts from
     μ = α × the mean arity, and ``predicted`` is the class there.
     """
-    posterior, settings = model.posterior, model.posterior.settings
+    fit, settings = model.fitted, model.fitted.settings
     over = over or ("alpha" if settings.mu is None else "mu")
     if over not in ("mu", "alpha"):
         raise ValueError(f"over must be 'mu' or 'alpha', not {over!r}.")
-    rows, start = posterior.encode(X), np.log(np.clip(_start(posterior, over), LOWEST, HIGHEST))
-    predicted = paths.at(posterior, over, np.exp(start)).answer(scoring.best_class, rows)
+    rows, start = fit.encode(X), np.log(np.clip(_start(fit, over), LOWEST, HIGHEST))
+    predicted = predictions.answer(
+        paths.at(fit, over, np.exp(start)).posterior, predictions.best_class, rows
+    )
     classes = model.classes_.astype(object)
     table = pd.DataFrame({"predicted": model.classes_[predicted]}, row_labels(X, rows.count))
     for side, end in (("below", LOWEST), ("above", HIGHEST)):
         points, becomes = np.full(rows.count, np.nan), np.full(rows.count, None)
         grid = np.linspace(start, np.log(end), int(abs(np.log(end) - start) / STEP) + 2)
-        for row, point, label in _first_changes(posterior, over, rows, predicted, grid):
+        for row, point, label in _first_changes(fit, over, rows, predicted, grid):
             points[row], becomes[row] = point, classes[label]
         table[side], table[f"class_{side}"] = points, pd.Series(becomes, table.index, object)
     return table.rename_axis(columns=over)
 
 
-def _start(posterior: Posterior, over: str) -> float:
-    smoothing, arities = posterior.settings.smoothing, paths.arities_on(posterior, over)
+def _start(fit: Fit, over: str) -> float:
+    smoothing: Any = fit.settings.smoothing
+    arities = paths.arities_on(fit, over)
     arity = arities.mean() if len(arities) else 1.0
-    if smoothing.alpha is not None:
-        return smoothing.alpha * (arity if over == "mu" else 1)
+    if smoothing.mu is None:
+        return (1.0 if smoothing.alpha is None else smoothing.alpha) * (
+            arity if over == "mu" else 1
+        )
     if isinstance(smoothing.mu, str):
         raise ValueError("Each column has learned its own μ, so there is no one μ to move from.")
-    return (posterior.shared_mu or smoothing.mu) / (arity if over == "alpha" else 1)
+    return (fit.decided.shared or smoothing.mu) / (arity if over == "alpha" else 1)
 
 
 def _first_changes(
-    posterior: Posterior, over: str, rows: Rows, predicted: Ints, grid: Floats
+    fit: Fit, over: str, rows: Rows, predicted: Ints, grid: Floats
 ) -> Iterator[tuple[int, float, int]]:
     def leads(log_value: float, which: Ints, part: Rows) -> tuple[Floats, Ints]:
         """How far each row's class is ahead of its closest rival, and that rival."""
-        odds = paths.at(posterior, over, np.exp(log_value)).answer(scoring.log_odds, part)
+        odds = predictions.answer(
+            paths.at(fit, over, np.exp(log_value)).posterior, predictions.log_odds, part
+        )
         odds, own = np.maximum(odds, -1e3), (np.arange(len(which)), predicted[which])
         lead = odds[own] + _TIE
         odds[own] = -np.inf
         return lead - odds.max(axis=1), odds.argmax(axis=1)
 
     waiting, part = np.arange(rows.count), rows[:]
-    for step in range(1, len(grid) if len(paths.arities_on(posterior, over)) else 0):
+    for step in range(1, len(grid) if len(paths.arities_on(fit, over)) else 0):
         if (behind := leads(grid[step], waiting, part)[0] < 0).any():
             for row in waiting[behind]:
                 one = np.array([row]), rows[row : row + 1]

@@ -315,11 +315,11 @@ def test_bad_tables_and_labels():
 
 def test_a_failed_update_loses_nothing():
     model = fitted(*mixed(0))
-    before = pickle.dumps(model.posterior.class_counts)
+    before = pickle.dumps(model.fitted.class_counts)
     X, y = mixed(1)
     with pytest.raises(ValueError, match="'mass' is of one family"):
         model.partial_fit(X.assign(mass="heavy"), y)
-    assert pickle.dumps(model.posterior.class_counts) == before
+    assert pickle.dumps(model.fitted.class_counts) == before
 
 
 cells = st.sampled_from([0, 1, 1, 2, -3.5, 1e9, 1e-9, np.nan])
@@ -335,10 +335,9 @@ def test_any_small_table_gives_probabilities_and_exact_leave_one_out(rows, estim
         {"x": [float(r[0]) for r in rows], "v": [None if r[1] != r[1] else str(r[1]) for r in rows]}
     )
     y = [r[2] for r in rows]
-    model = fitted(X, y, estimate=estimate)
+    params = {"estimate": estimate, "numeric": bp.Normal()}
+    model = fitted(X, y, **params)
     assert_allclose(model.predict_proba(X).sum(axis=1), 1)
     assert_allclose(model.predict_proba({"x": 1e300}).sum(axis=1), 1)
-    expected = refitted(
-        {"estimate": estimate}, X, y, each_left_out(len(y)), "predict_joint_log_proba"
-    )
+    expected = refitted(params, X, y, each_left_out(len(y)), "predict_joint_log_proba")
     assert_allclose(model.held_out(X, y).joint_log_proba(), expected, rtol=1e-6, atol=1e-9)

@@ -34,7 +34,7 @@ def test_bins_hold_equal_counts_ties_and_spikes():
 def test_a_binned_density_integrates_to_one():
     x = np.random.default_rng(0).exponential(size=200)
     model = bp.NaiveBayes(numeric=bp.Binned(5)).fit(np.c_[x], np.zeros(200))
-    edges = model.posterior.levels[0]
+    edges = model.fitted.levels[0]
     grid = np.linspace(edges[0], edges[-1], 100_001)
     assert integrate.trapezoid(np.exp(model.explain(np.c_[grid])[0]), grid) == pytest.approx(
         1, abs=1e-3

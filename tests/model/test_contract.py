@@ -9,9 +9,10 @@ from scipy import stats
 from sklearn.model_selection import KFold, RepeatedKFold, ShuffleSplit, TimeSeriesSplit
 
 import bayesppl as bp
-from bayesppl.families.base import FAMILIES
-from bayesppl.model.draws import exact_draws
-from bayesppl.model.naming import Names
+from bayesppl.factors.family import FAMILIES
+from bayesppl.inference.draws import exact_draws
+from bayesppl.results.naming import Naming
+from bayesppl.results.trees import to_tree
 from tests.cases import CASES
 from tests.tables import ESTIMATES, each_left_out, refitted
 
@@ -31,7 +32,7 @@ def assert_same_predictions(a, b, X):
 
 
 def test_every_family_has_a_case():
-    built_in = {name for name, f in FAMILIES.items() if f.__module__.startswith("bayesppl")}
+    built_in = {name for name, f in FAMILIES.items() if f is getattr(bp, name, None)}
     assert built_in == set(CASES)
 
 
@@ -121,12 +122,12 @@ def test_terms_add_up_also_when_tempered(case, estimate):
 def test_draws_follow_their_marginals_and_average_to_the_predictive(case):
     X, y = case.table()
     model = bp.NaiveBayes(numeric=case.default).fit(X, y)
-    names, draws = Names(model.posterior), exact_draws(model.posterior, 4000, 0)
+    names, draws = Naming(model.posterior), exact_draws(model.posterior, 4000, 0)
     uniforms = names.flat(
         [part.uniforms(d) for part, d in zip(names.parts, draws.parts, strict=True)]
     )
     assert stats.kstest(uniforms, "uniform").pvalue.min() > 1e-4 / uniforms.shape[1]
-    tree = names.to_tree(draws, chains=20)
+    tree = to_tree(names, draws, chains=20)
     by_chain = [
         np.exp(model.predict_joint_log_proba(X[:5], tree.sel(chain=[c]))) for c in range(20)
     ]

@@ -9,7 +9,7 @@ from numpy.testing import assert_allclose
 from scipy import sparse
 
 import bayesppl as bp
-from bayesppl.families.dirichlet import DirichletBlock
+from bayesppl.families.dirichlet import Dirichlet
 from bayesppl.ppl import subset
 from tests.cases import CASES
 from tests.tables import SUNNY, mixed, tennis
@@ -73,9 +73,7 @@ def test_a_shifted_mean_a_stuck_chain_and_a_divergence_fail():
 def test_a_wrong_closed_form_mode_fails(monkeypatch):
     model = tennis(alpha=2)
     draws = model.sample(random_state=0)
-    monkeypatch.setattr(
-        DirichletBlock, "mass", staticmethod(lambda e, n, a: n + a * (e.name != "ml"))
-    )
+    monkeypatch.setattr(Dirichlet, "mode", Dirichlet.plug_in)
     assert "closed-form MAP that is not PyMC's optimum" in bp.verify(model, draws).verdict
 
 

@@ -48,7 +48,7 @@ def test_credal_classes_on_table_t():
     queries = [["red", "small"], ["green", "small"]]
     assert bp.credal_classes(model, queries, s=1).tolist() == [{"A"}, {"A", "B"}]
     assert bp.credal_classes(model, queries[:1], s=2).tolist() == [{"A", "B"}]
-    counts = Counts.of(model.posterior, model.posterior.encode(queries)[:])
+    counts = Counts.of(model.posterior, model.fitted.encode(queries)[:])
     triple = np.array([[0], [0], [1]])
     assert_allclose(np.exp([log_infimum(counts, s, *triple)[0] for s in (1, 2)]), [2, 8 / 9])
 

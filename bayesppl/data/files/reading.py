@@ -67,9 +67,7 @@ def read_table(path: FilePath, *, like: Any = None, **options: Any) -> pd.DataFr
         table.attrs["notes"] = folded.notes
     else:
         is_table = isinstance(like, pd.DataFrame)
-        if not (
-            reading := like.attrs.get("reading") if is_table else like.posterior.schema.reading
-        ):
+        if not (reading := like.attrs.get("reading") if is_table else like.fitted.schema.reading):
             raise ValueError("like must be a table from read_table, or a model fitted on one.")
         table = read_like(path, reading, given)
     if table.attrs["notes"]:

@@ -1,0 +1,129 @@
+"""Columns read as integer codes, a table each: counting them, and looking them up."""
+
+from collections.abc import Mapping
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+
+from bayesppl.arrays import Floats, Ints
+from bayesppl.compiled import TILE, kernel
+from bayesppl.data.matching import LabelIndex
+from bayesppl.data.table import Table
+from bayesppl.factors.factor import Factor
+from bayesppl.factors.family import Assignment
+from bayesppl.factors.parts import Parameters
+from bayesppl.factors.scorers import Fused, Scorer
+from bayesppl.factors.statistics import Statistics
+from bayesppl.families.tables import WIDE, TableEncoding, TableFactor
+
+
+class CodeEncoding(TableEncoding):
+    """Codes, rows × columns, with -1 for a missing cell."""
+
+    def read(self, table: Table, families: Assignment) -> Ints:
+        raise NotImplementedError("Lumped levels have no cells of their own to read.")
+
+    @cached_property
+    def log_widths(self) -> Floats | float:
+        """By slot, what turns a level's probability into a density."""
+        return 0.0
+
+    def slots_of(self, other: Self) -> tuple[Ints, Ints]:
+        slots_here, slots_there = [np.empty(0, np.intp)], [np.empty(0, np.intp)]
+        for here, there in zip(*self.columns_of(other), strict=True):
+            found = LabelIndex(self.table_levels(here)).find(other.table_levels(there))
+            slots_here.append(self.tables.offsets[here] + np.array(found, np.intp))
+            slots_there.append(other.tables.slots(there))
+        return np.concatenate(slots_here), np.concatenate(slots_there)
+
+
+class CodedFactor(TableFactor[CodeEncoding]):
+    def gather(self, values: Ints, labels: Ints, weights: Floats, classes: int) -> Statistics:
+        counts = np.zeros((classes, self.tables.width))
+        if self.tables.width:
+            _count(values, self.tables.offsets, labels, weights, counts)
+        return Statistics(counts)
+
+    def scorer_given(self, parameters: Parameters) -> Scorer:
+        log_theta = parameters["theta"]
+        table = np.zeros((self.tables.width + 1, len(log_theta)))
+        np.subtract(log_theta, self.encoding.log_widths, out=table[:-1].T)
+        return Fused(_look_up, len(log_theta), (self.tables.offsets, table))
+
+    def log_evidence(self) -> Floats:
+        log_widths = self.seen.count.sum(axis=0) * self.encoding.log_widths
+        return super().log_evidence() - self.tables.totals(log_widths)
+
+    def level_counts(self, values: Ints) -> Floats:
+        counts, tables = self.all_seen.count, self.tables
+        padded = np.hstack([counts, np.zeros((len(counts), 1))])
+        at_level = padded[:, tables.offsets[:-1] + values].transpose(1, 0, 2)
+        both = np.broadcast_arrays(at_level, tables.totals(counts))
+        return np.where(((values >= 0) & (tables.arities > 1))[:, None], both, np.nan)
+
+    def of_levels(self, kept: Mapping[int, Ints]) -> Factor[Any]:
+        return lumped_codes(self, kept)
+
+    def narrowed(self, values: Ints) -> tuple[Factor[Any], Ints]:
+        """It may leave out the bins' widths, which are the same in every class."""
+        if self.tables.width <= WIDE or not self.tables.arities.all():
+            return self, values
+        used = [np.unique(column[column >= 0]) for column in values.T]
+        codes = [
+            np.where(x < 0, -1, kept.searchsorted(x))
+            for x, kept in zip(values.T, used, strict=True)
+        ]
+        return self.of_levels(dict(enumerate(used))), np.array(codes, np.int32).T
+
+
+def lumped_codes(factor: TableFactor[Any], kept: Mapping[int, Ints]) -> CodedFactor:
+    """Some of any factor's tables, each with the levels kept and one more for the rest."""
+    source, levels = factor.encoding, []
+    for table, chosen in kept.items():
+        labels = source.table_levels(table)
+        levels.append([*(labels[i] for i in chosen.tolist()), "(the rest)"][: len(labels)])
+    names = [source.evidence_names[table] for table in kept]
+    encoding = CodeEncoding(source.positions[list(kept)], names, levels)
+    return CodedFactor(**factor.lumped(kept, encoding))
+
+
+@kernel
+def _count(codes: Ints, offsets: Ints, labels: Ints, weights: Floats, out: Floats) -> None:
+    for d in range(codes.shape[1]):
+        first = offsets[d]
+        for i in range(codes.shape[0]):
+            # A missing cell adds 0 to the first slot: a branch would be mispredicted.
+            slot, is_present = first + codes[i, d], codes[i, d] >= 0
+            out[np.uint32(labels[i]), np.uint64(slot * is_present)] += weights[i] * is_present
+
+
+@kernel
+def _look_up(codes: Ints, powers: Floats, offsets: Ints, table: Floats, out: Floats) -> None:
+    # Four columns a pass spare three trips through the sums. The table's last row is zeros, and
+    # stands for a missing cell, a power of 0, and the columns that a pass lacks.
+    classes, columns, blank = table.shape[1], codes.shape[1], len(table) - 1
+    tile, group = max(4, min(TILE, 4096 // classes)), 4 if len(out) == 1 else 1
+    sums, slots, power = np.empty((tile, classes)), np.empty((4, tile), np.uint32), np.empty(4)
+    for start in range(0, codes.shape[0], tile):
+        size = min(tile, codes.shape[0] - start)
+        for first in range(0, columns, group):
+            for j in range(4):
+                d = min(first + j, columns - 1)
+                power[j] = powers[d] if j < group and first + j < columns else 0.0
+                column, offset, counts = codes[start:, d], offsets[d], power[j] > 0
+                for i in range(size):
+                    slots[j, i] = offset + column[i] if counts & (column[i] >= 0) else blank
+            p0, p1, p2, p3, fresh = power[0], power[1], power[2], power[3], first == 0 or group == 1
+            for i in range(size):
+                a, b, c, e = slots[0, i], slots[1, i], slots[2, i], slots[3, i]
+                for k in range(classes):
+                    terms = (
+                        p0 * table[a, k] + p1 * table[b, k] + p2 * table[c, k] + p3 * table[e, k]
+                    )
+                    sums[i, k] = terms if fresh else sums[i, k] + terms
+            if group == 1 or first + group >= columns:
+                for k in range(classes):
+                    total = out[first % len(out), k, start:]
+                    for i in range(size):
+                        total[i] = sums[i, k]

@@ -1,0 +1,213 @@
+"""A conjugate factor of numeric columns, derived from its belief alone."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, fields, replace
+from functools import cached_property, partial
+from typing import Any, ClassVar, Self
+
+import numpy as np
+
+from bayesppl.arrays import Flags, Floats, evenly_spaced
+from bayesppl.data.stated import is_keyed, require_by_class
+from bayesppl.factors.factor import Factor
+from bayesppl.factors.family import Family
+from bayesppl.factors.parts import Distribution, Estimate, Parameters, Variable
+from bayesppl.factors.scorers import Scorer, Terms
+from bayesppl.factors.statistics import Statistics, Totals
+from bayesppl.families.support import REAL_LINE, NumberEncoding, Support
+from bayesppl.model import Belief, Conjugate
+
+# Taking a row out is exact enough while it leaves at least this part of each statistic.
+CANCELLATION = 1e-3
+
+
+class NumericFactor[B: Belief](Conjugate[B], Factor[NumberEncoding]):
+    """A slot and a term for each column."""
+
+    @property
+    def family(self) -> type["NumericFamily"]:
+        return type(self.families[0])
+
+    def settings(self, *names: str) -> Floats:
+        """The named settings, each classes × columns, with NaN where one is None."""
+        by_class = self.families.settings(names, self.classes)
+        is_pooled = self.seen.count.shape[-2] < len(self.classes)
+        return by_class.mean(axis=1, keepdims=True) if is_pooled else by_class
+
+    def initial_prior(self) -> B:
+        """The belief before any study. Its fields are the family's settings of the same names."""
+        belief: Any = self.family.belief
+        return belief(*self.settings(*(field.name for field in fields(belief))))
+
+    @cached_property
+    def prior(self) -> B:
+        initial = self.initial_prior()
+        return initial if self.earlier is None else initial.update(self.earlier)
+
+    def check(self) -> None:
+        for family in self.families.families:
+            if isinstance(family, self.family) and any(map(is_keyed, vars(family).values())):
+                self.initial_prior()  # It names a class that is unknown.
+                break
+
+    @cached_property
+    def active(self) -> Flags:
+        """Which columns have parameters that bear on the class."""
+        return np.ones(self.encoding.width, np.bool_)
+
+    def can_be_estimated(self) -> Flags:
+        """Which columns the rows alone say something about."""
+        return self.seen.count.sum(axis=-2, keepdims=True) > 0
+
+    def influence(self, estimate: Estimate) -> Flags:
+        return self.can_be_estimated() if self.ignores_prior(estimate) else self.active
+
+    def maximum_likelihood(self, estimate: Estimate) -> Parameters:
+        """A class with no value takes the estimate of all the classes together."""
+        pairs = zip(self.seen, self.seen.pooled(), strict=True)
+        filled = self.statistics(*(np.where(self.seen.count > 0, *pair) for pair in pairs))
+        with np.errstate(divide="ignore", invalid="ignore"):
+            return self.prior.to_power(0).update(filled).mode()
+
+    def log_evidence(self) -> Floats:
+        by_class = self.prior.log_evidence(self.seen) + self.encoding.log_jacobian(self.seen)
+        return np.where(self.active, by_class, 0.0).sum(axis=-2)
+
+    # Scoring
+
+    def distribution(self, estimate: Estimate) -> Distribution:
+        """That of a new value as the encoding reads it, classes × columns."""
+        if estimate.name == "predictive":
+            return self.posterior.predictive()
+        return self.prior.likelihood(self.point(estimate))
+
+    def scorer(self, estimate: Estimate) -> Scorer:
+        return self._scorer_of(self.distribution(estimate), self.influence(estimate))
+
+    def scorer_given(self, parameters: Parameters) -> Scorer:
+        return self._scorer_of(self.prior.likelihood(parameters), self.active)
+
+    def _scorer_of(self, distribution: Distribution, influence: Flags) -> Scorer:
+        scorer = Terms(partial(_log_densities, distribution, influence))
+        return self.encoding.with_jacobian(scorer, influence)
+
+    def without(self, values: Floats, label: int, weight: float) -> tuple[Self, Flags]:
+        """The factor with each of these rows of one class taken out, along a leading axis.
+
+        Also which rows × columns lost too many digits in the subtraction.
+        """
+        taken = -weight * (np.arange(len(self.classes)) == label)[:, None]
+        rest = self.seen.plus(self.statistics.of_present(values[:, None], taken))
+        cancels = [
+            ~(np.abs(after[:, label]) >= CANCELLATION * np.abs(before[label]))
+            for before, after in zip(self.seen, rest, strict=True)
+        ]
+        return self.with_statistics(rest), np.any(cancels, axis=0)
+
+    def scorer_without(self, label: int, weight: float, estimate: Estimate) -> Scorer:
+        def terms(values: Floats) -> Floats:
+            with np.errstate(all="ignore"):
+                rest, cancels = self.without(values, label, weight)
+                return np.where(cancels.T[:, None], np.nan, rest.scorer(estimate).terms(values))
+
+        return Terms(terms)
+
+    # Describing
+
+    def prior_share(self) -> Parameters:
+        """By the belief's field that is the family's strength, if it has one."""
+        prior, posterior = (
+            getattr(belief, self.family.strength or "", np.nan)
+            for belief in (self.prior, self.posterior)
+        )
+        return dict.fromkeys(self.prior.marginals(), np.divide(prior, posterior))
+
+    def rows_seen(self) -> Floats:
+        return self.seen.count.sum(axis=0)
+
+    def variables(self) -> Iterator[Variable]:
+        parameters, names = list(self.prior_share()), self.encoding.names
+        for d in np.flatnonzero(self.active).tolist():
+            position = int(self.encoding.positions[d])
+            yield from (Variable(parameter, names[d], position, d) for parameter in parameters)
+
+    def describe(self, index: int) -> str:
+        if not self.active.ravel()[index]:
+            return "constant or empty: no influence"
+        likelihood, priors = self.formulas(index)
+        return f"{likelihood};  {for_each_class(self.classes, priors)}"
+
+    def formulas(self, index: int) -> tuple[str, list[str]]:
+        """A column's likelihood, and its prior in each class."""
+        parameters = ", ".join(f"{name}_k" for name in self.prior.marginals())
+        by_class = zip(*(field[:, index] for field in vars(self.prior).values()), strict=True)
+        return f"{self.family.__name__}({parameters})", [
+            f"{parameters} ~ {type(self.prior).__name__}({', '.join(f'{x:.4g}' for x in values)})"
+            for values in by_class
+        ]
+
+    def sample_of_slots(self, most: int) -> Self:
+        encoding: Any = self.encoding
+        kept = evenly_spaced(encoding.width, most)
+        return replace(
+            self,
+            encoding=type(encoding)(encoding.positions[kept], [encoding.names[d] for d in kept]),
+            families=self.families.take(kept),
+            seen=self.seen.map(lambda field: field[:, kept]),
+            earlier=self.earlier and self.earlier.map(lambda field: field[:, kept]),
+        )
+
+
+def _log_densities(distribution: Distribution, influence: Flags, values: Floats) -> Floats:
+    x = values[:, None]
+    log_density = getattr(distribution, "logpmf", None) or distribution.logpdf
+    with np.errstate(all="ignore"):
+        # An estimate on the boundary, such as an infinite rate, may have no density to give.
+        terms = np.nan_to_num(log_density(x), nan=-np.inf, posinf=1e300, neginf=-np.inf)
+    return np.where(influence & ~np.isnan(x), terms, 0.0).T
+
+
+def for_each_class(classes: Sequence[Any], priors: Sequence[str]) -> str:
+    """One prior where all classes have it, and otherwise each with the classes that do."""
+    holders: dict[str, list[str]] = {}
+    for label, prior in zip(classes, priors, strict=False):
+        holders.setdefault(prior, []).append(str(label))
+    if len(holders) == 1:
+        return priors[0]
+    listed = [
+        f"in {', '.join(labels[:4])}{', …' * (len(labels) > 4)}: {prior}"
+        for prior, labels in holders.items()
+    ]
+    return ";  ".join(listed[:4]) + ";  …" * (len(listed) > 4)
+
+
+@dataclass(frozen=True, repr=False)
+class NumericFamily(Family):
+    """The base of a conjugate family for numeric columns.
+
+    A subclass is a frozen dataclass whose fields are the prior's settings, each a number or a
+    mapping from class. It sets these class attributes, without annotations:
+
+    Attributes
+    ----------
+    belief : type[Belief]
+        The conjugate distribution. Its fields take the settings of the same names.
+    statistics : type[Statistics], default Totals
+        What the belief's ``update`` is given: `Totals`, `Moments` or a subclass of `Statistics`.
+    support : Support, default the real line
+        The values that the likelihood can produce. Any other is refused, or where the family has
+        the setting ``outside="missing"``, left out with a warning.
+    strength : str, optional
+        The setting that says how strong the prior is, which sweeps and the study move.
+    """
+
+    encoding: ClassVar[type] = NumberEncoding
+    factor: ClassVar[type] = NumericFactor
+    belief: ClassVar[type[Belief]]
+    statistics: ClassVar[type[Statistics]] = Totals
+    support: ClassVar[Support] = REAL_LINE
+
+    def __post_init__(self) -> None:
+        for field in fields(self.belief):
+            least = 0 if field.name == self.strength else -np.inf
+            require_by_class(field.name, getattr(self, field.name), least, False, required=True)

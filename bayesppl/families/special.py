@@ -1,0 +1,49 @@
+"""Gamma functions and draws that keep their digits at extreme arguments."""
+
+import math
+
+import numpy as np
+
+from bayesppl.arrays import Floats, Reals
+from bayesppl.compiled import formula, kernel, log_of_sum
+
+
+@formula
+def one_log_rising(a: float, n: float) -> float:
+    """log Γ(a + n) − log Γ(a), by Stirling's series where that difference would cancel."""
+    if n == 0:
+        return 0.0
+    if not min(a, a + n) > 0:
+        return np.nan
+    if min(a, a + n) < 100:
+        return math.lgamma(a + n) - math.lgamma(a)
+    series = (a - 0.5) * log_of_sum(1.0, n / a) + n * (log_of_sum(0.0, a + n) - 1)
+    return series + _stirling_tail(1 / (a + n)) - _stirling_tail(1 / a)
+
+
+@formula
+def _stirling_tail(inverse: float) -> float:
+    square = inverse * inverse
+    return inverse * (1 / 12 - square * (1 / 360 - square / 1260))
+
+
+def log_rising(a: Reals, n: Reals) -> Floats:
+    """`one_log_rising` of arrays that broadcast."""
+    out = np.empty(np.broadcast_shapes(np.shape(a), np.shape(n)))
+    out[...], steps = a, np.broadcast_to(n, out.shape)
+    _log_rising_in_place(np.ascontiguousarray(steps, np.float64).ravel(), out.ravel())
+    return out
+
+
+@kernel
+def _log_rising_in_place(steps: Floats, out: Floats) -> None:
+    for i in range(len(out)):
+        out[i] = one_log_rising(out[i], steps[i])
+
+
+def log_gamma_draws(shape: Floats, size: int, rng: np.random.Generator) -> Floats:
+    """Logs of Gamma draws, size × classes × slots, finite however small the shape."""
+    dims = (size, *shape.shape[-2:])
+    if shape.min(initial=1) >= 1:
+        return np.log(rng.standard_gamma(shape, dims))
+    return np.log(rng.standard_gamma(shape + 1, dims)) - rng.standard_exponential(dims) / shape

@@ -1,0 +1,95 @@
+"""Laying the statistics of other rows out as a factor's own: columns by position, and levels and
+classes by label."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from functools import reduce
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from bayesppl.arrays import Ints
+from bayesppl.factors.encoding import Encoding
+from bayesppl.factors.factor import Factor
+from bayesppl.factors.statistics import Statistics
+from bayesppl.families import Normal
+from bayesppl.families.two_valued import TwoValueEncoding
+from bayesppl.inference.gathering import check_size
+
+
+class Tally(NamedTuple):
+    """What a factor keeps of its rows, without its priors."""
+
+    family: type
+    encoding: Any
+    seen: Any
+    classes: Sequence[Any]
+
+    @classmethod
+    def of(cls, factor: Factor[Any], seen: Statistics) -> "Tally":
+        return cls(type(factor.families[0]), factor.encoding, seen, factor.classes)
+
+    def moved(self, new_positions: Ints) -> "Tally":
+        """The tally in a table whose columns stand elsewhere."""
+        positions = new_positions[self.encoding.positions]
+        return self._replace(encoding=replace(self.encoding, positions=positions))
+
+    def is_like(self, other: "Tally") -> bool:
+        return self.family is other.family and type(self.encoding) is type(other.encoding)
+
+
+def summed(
+    factor: Factor[Any], tallies: Sequence[Tally], keep_codes: bool = False
+) -> tuple[Encoding, Statistics]:
+    """The factor's encoding with every level that the tallies have, and their sum in its slots."""
+    target = Tally.of(factor, factor.seen)
+    for tally in (tally for tally in tallies if tally.is_like(target)):
+        target = target._replace(encoding=target.encoding.widened(tally.encoding, keep_codes))
+    check_size([target.encoding], len(target.classes))
+    kind, shape = factor.statistics, (len(target.classes), target.encoding.width)
+    position = {label: k for k, label in enumerate(target.classes)}
+
+    def laid_out() -> Iterator[Statistics]:
+        for tally in tallies:
+            if tally.is_like(target) and _has_same_slots(tally, target):
+                yield tally.seen
+            elif found := _shared(target, tally):
+                (seen, slots), rows = found, np.array([position[k] for k in tally.classes])
+                whole = kind.zeros(shape)
+                for field, part in zip(whole, seen, strict=True):
+                    field[rows[:, None], slots] = part
+                yield whole
+
+    return target.encoding, reduce(kind.plus, list(laid_out()) or [kind.zeros(shape)])
+
+
+def _has_same_slots(first: Tally, second: Tally) -> bool:
+    a, b = first.encoding, second.encoding
+    is_same = first.classes == second.classes and a.levels == b.levels
+    return is_same and np.array_equal(a.positions, b.positions)
+
+
+def _shared(target: Tally, source: Tally) -> tuple[Statistics, Ints] | None:
+    """The source's statistics of the columns that both have, and their slots in the target."""
+    here, there = target.encoding.columns_of(source.encoding)
+    if not len(here):
+        return None
+    if source.is_like(target):
+        here, there = target.encoding.slots_of(source.encoding)
+        return source.seen.map(lambda field: field[:, there]), here
+    if target.family is Normal and isinstance(source.encoding, TwoValueEncoding):
+        return source.encoding.as_moments(source.seen, there), here
+    if source.family is Normal and isinstance(target.encoding, TwoValueEncoding):
+        return target.encoding.as_counts(source.seen.map(lambda field: field[:, there]), here)
+    for d in there[~source.encoding.empty_columns(source.seen)[there]].tolist():
+        raise ValueError(
+            f"Column {source.encoding.names[d]!r} is of one family in some rows and of another in "
+            f"the rest ({_kind(source)} and {_kind(target)}), as when it holds numbers here and "
+            "text there. Give it one type, or declare it with columns=."
+        )
+    return None
+
+
+def _kind(tally: Tally) -> str:
+    is_two_valued = isinstance(tally.encoding, TwoValueEncoding)
+    return "two numbers taken for labels" if is_two_valued else tally.family.__name__

@@ -1,0 +1,88 @@
+"""An earlier study as a power prior: prior ∝ initial prior × its likelihood^weight.
+
+For a conjugate factor, that is the initial prior updated with the earlier statistics, scaled.
+"""
+
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+
+from bayesppl.arrays import Ints
+from bayesppl.data.matching import LabelIndex
+from bayesppl.display import counted
+from bayesppl.factors.factor import Factor
+from bayesppl.families.two_valued import ValuesSeen
+from bayesppl.fitting.alignment import Tally, summed
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class EarlierStudy:
+    """The statistics of a fitted model, as `NaiveBayes.as_prior` gives them. It never changes.
+
+    Attributes
+    ----------
+    names : sequence
+        The study's columns, or their positions if they had no names.
+    rows : float
+        The weight of its rows.
+    """
+
+    names: Sequence[Hashable]
+    rows: float
+    tallies: Sequence[Tally]
+    values_seen: ValuesSeen
+
+    def __repr__(self) -> str:
+        size = f"{counted(self.rows, 'row')}, {counted(len(self.names), 'column')}"
+        return f"EarlierStudy({size})"
+
+    def __deepcopy__(self, memo: object) -> Self:
+        return self
+
+    def positions_in(self, names: Sequence[Hashable]) -> Ints:
+        """Where each of its columns stands among ``names``; a negative number of its own if not."""
+        found = np.array(LabelIndex(names).find(self.names))
+        if (found < 0).all():
+            raise ValueError(
+                f"The earlier study shares no column with X. It has {list(self.names)[:20]}."
+            )
+        return np.where(found < 0, -1 - np.arange(len(found)), found)
+
+    def values_seen_in(self, names: Sequence[Hashable]) -> ValuesSeen:
+        positions = self.positions_in(names)
+        empty = [t.encoding.positions[t.encoding.empty_columns(t.seen)] for t in self.tallies]
+        lacking = np.setdiff1d(np.arange(len(names)), positions)
+        own = self.values_seen.with_empty(np.concatenate(empty))
+        return own.moved(positions).with_empty(lacking)
+
+    def lend(
+        self, factors: Sequence[Factor[Any]], names: Sequence[Hashable], weight: float
+    ) -> list[Factor[Any]]:
+        """The factors with this study in their priors. Levels that only it has come last."""
+        positions, classes = self.positions_in(names), factors[0].classes
+        own = self.tallies[0].classes
+        found = LabelIndex(classes).find(own)
+        if -1 in found or len(set(found)) < len(found):
+            unknown = (
+                own[found.index(-1)] if -1 in found else next(k for k in own if k not in classes)
+            )
+            raise ValueError(
+                f"The earlier study has the class {unknown!r}, which is not among "
+                f"{list(classes)[:20]}. Rename it, or declare it with partial_fit(classes=)."
+            )
+        spelled = [classes[k] for k in found]
+        tallies = [tally.moved(positions)._replace(classes=spelled) for tally in self.tallies]
+        return [_lent(factor, tallies, weight) for factor in factors]
+
+
+def _lent(factor: Factor[Any], tallies: Sequence[Tally], weight: float) -> Factor[Any]:
+    try:
+        encoding, earlier = summed(factor, tallies, keep_codes=True)
+    except ValueError as error:
+        raise ValueError(f"The earlier study does not match these rows. {error}") from None
+    if not weight:  # Rows of no weight are absent, and their levels with them.
+        return factor
+    _, seen = summed(replace(factor, encoding=encoding), [Tally.of(factor, factor.seen)], True)
+    return replace(factor, encoding=encoding, seen=seen, earlier=earlier.scaled(weight))

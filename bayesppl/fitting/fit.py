@@ -1,0 +1,168 @@
+"""Everything that a fitted model is: settings, a schema and statistics. Its posterior follows."""
+
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass, fields, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from bayesppl.arrays import Floats, Ints
+from bayesppl.data.queries import as_query, positions_of
+from bayesppl.data.stated import numbers_in
+from bayesppl.factors.encoding import Rows
+from bayesppl.factors.factor import Factor
+from bayesppl.factors.parts import Estimate
+from bayesppl.fitting.alignment import Tally
+from bayesppl.fitting.class_prior import shares_of
+from bayesppl.fitting.earlier import EarlierStudy
+from bayesppl.fitting.schema import Schema
+from bayesppl.fitting.settings import Settings
+from bayesppl.inference.gathering import Gathered
+from bayesppl.model import Posterior
+from bayesppl.tuning.mu import Decided, decide_mu
+
+
+@dataclass(frozen=True, eq=False)
+class Fit:
+    """Immutable. This is what is saved, merged and held out."""
+
+    settings: Settings
+    schema: Schema
+    class_counts: Floats
+    # The factors with the statistics of these rows alone, and no μ learned yet.
+    gathered: Sequence[Factor[Any]]
+
+    def __reduce__(self) -> tuple[type, tuple[object, ...]]:
+        # The cached posterior holds scorers, which need not pickle.
+        return Fit, tuple(getattr(self, field.name) for field in fields(self))
+
+    # From statistics to the posterior
+
+    @cached_property
+    def undecided(self) -> Posterior:
+        """The posterior under the priors as they are stated, before any μ is learned."""
+        settings, factors = self.settings, self.gathered
+        if settings.prior is not None:
+            factors = settings.prior.lend(factors, self.schema.names, settings.prior_weight)
+        classes = factors[0].classes
+        shares = shares_of(settings.class_prior, settings.class_alpha, classes, self.class_counts)
+        return Posterior(
+            shares, factors, Estimate(settings.estimate, settings.ddof), self._powers()
+        )
+
+    @cached_property
+    def decided(self) -> Decided:
+        return decide_mu(self.undecided, self.settings.mu)
+
+    @property
+    def posterior(self) -> Posterior:
+        return self.decided.posterior
+
+    def _powers(self) -> list[Floats]:
+        sizes = [len(factor.encoding.term_names) for factor in self.gathered]
+        if (given := self.settings.attribute_weights) is None:
+            return [np.ones(size) for size in sizes]
+        flat = self.schema.powers if self.settings.learns_powers else np.ones(sum(sizes))
+        assert flat is not None
+        if not self.settings.learns_powers:
+            flat[positions_of(given.keys(), self.term_names)] = numbers_in(given)
+        return np.split(flat, np.cumsum(sizes)[:-1])
+
+    def checked(self) -> "Fit":
+        """Raise now what would otherwise be raised at the first prediction."""
+        for factor in self.undecided.factors:
+            factor.check()
+        return self
+
+    # The same columns on other statistics, or under other settings
+
+    def with_statistics(self, gathered: Gathered) -> "Fit":
+        pairs = zip(self.gathered, gathered.by_factor, strict=True)
+        factors = [factor.with_statistics(seen) for factor, seen in pairs]
+        return Fit(self.settings, self.schema, gathered.class_counts, factors)
+
+    def under(self, settings: Settings) -> "Fit | None":
+        """The same statistics under other settings, or None if those need the rows."""
+        old, schema = self.settings, self.schema
+        if settings is old:
+            return self
+        if settings.learns_powers and not (
+            old.learns_powers and settings.attribute_weights == old.attribute_weights
+        ):
+            return None
+        if not schema.chosen.keys() >= set(schema.requested(settings).automatic()):
+            return None
+        empty = list(schema.empty_factors(settings))
+        if list(map(_structure, empty)) != list(map(_structure, self.gathered)):
+            return None
+        pairs = zip(empty, self.gathered, strict=True)
+        factors = [replace(new, encoding=own.encoding, seen=own.seen) for new, own in pairs]
+        return Fit(settings, schema, self.class_counts, factors)
+
+    def with_settings(self, settings: Settings) -> "Fit":
+        if (changed := self.under(settings)) is None:
+            raise ValueError(
+                "Other families, bins or learned attribute weights need the rows. Call fit again."
+            )
+        return changed
+
+    def with_params(self, **changes: Any) -> "Fit":
+        return self.with_settings(self.settings.changed(**changes))
+
+    def as_prior(self) -> EarlierStudy:
+        settings = self.settings
+        tallies = [Tally.of(factor, factor.all_seen) for factor in self.undecided.factors]
+        lent = settings.prior_weight * settings.prior.rows if settings.prior else 0.0
+        rows = float(self.class_counts.sum() + lent)
+        return EarlierStudy(self.schema.names, rows, tallies, self.schema.all_values_seen(settings))
+
+    # Columns and terms
+
+    def encode(self, X: Any) -> Rows:
+        table = as_query(X, self.schema.names, self.schema.named)
+        return Rows(table.rows, [factor.read(table) for factor in self.undecided.factors])
+
+    @property
+    def chosen_from_rows(self) -> bool:
+        """Whether some choice was made from the rows, which statistics cannot update."""
+        binned = any(f.encoding.chosen_from_rows(f.families) for f in self.gathered)
+        return binned or bool(self.schema.chosen) or self.settings.learns_powers
+
+    @property
+    def own_levels(self) -> dict[int, Sequence[Any]]:
+        """The levels, or the edges, of each column that has them, by position."""
+        return _levels_of(self.gathered)
+
+    @property
+    def levels(self) -> dict[int, Sequence[Any]]:
+        """Likewise, with those of the earlier study too."""
+        return _levels_of(self.undecided.factors)
+
+    @property
+    def term_names(self) -> list[Hashable]:
+        return [name for factor in self.gathered for name in factor.encoding.term_names]
+
+    @property
+    def term_order(self) -> Ints:
+        """The terms in the order of the table's columns."""
+        encodings = (factor.encoding for factor in self.gathered)
+        places = np.concatenate([e.positions[: len(e.term_names)] for e in encodings])
+        return np.argsort(places, kind="stable")
+
+
+def _levels_of(factors: Sequence[Factor[Any]]) -> dict[int, Sequence[Any]]:
+    encodings = (factor.encoding for factor in factors if factor.encoding.levels)
+    pairs = (zip(e.positions.tolist(), e.levels, strict=True) for e in encodings)
+    return {position: levels for found in pairs for position, levels in found}
+
+
+def _structure(factor: Factor[Any]) -> object:
+    """What must be equal for two factors' statistics to mean the same."""
+    shapes = {
+        column: [getattr(family, name) for name in family.structural]
+        for family, columns in factor.families.groups()
+        for column in (columns.tolist() if family.structural else ())
+    }
+    encoding = factor.encoding
+    return type(factor.families[0]), type(encoding), encoding.positions.tobytes(), shapes

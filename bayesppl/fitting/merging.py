@@ -1,0 +1,91 @@
+"""Adding the statistics of models fitted on different rows."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import reduce
+
+import numpy as np
+
+from bayesppl.arrays import Ints, Labels
+from bayesppl.data.labels import as_classes, check_classes
+from bayesppl.data.matching import in_order
+from bayesppl.data.queries import positions_of
+from bayesppl.families.two_valued import ValuesSeen
+from bayesppl.fitting.alignment import Tally, summed
+from bayesppl.fitting.fit import Fit
+from bayesppl.fitting.schema import Schema
+
+
+def require_additive(fit: Fit) -> None:
+    if fit.chosen_from_rows:
+        raise ValueError(
+            "This model makes choices from its rows (numeric='auto', learned attribute weights or "
+            "quantile bins), and adding statistics cannot update them. Fit it on all the rows at "
+            "once, or fix the choices with columns=, Binned(edges=) and a mapping of weights."
+        )
+
+
+def merged(parts: Sequence[Fit]) -> Fit:
+    """The fit of all the parts' rows, which must have the same settings.
+
+    Columns are aligned by name, and levels and classes by label.
+    """
+    for part in parts:
+        require_additive(part)
+    parts = [_in_order_of(parts[0].schema, part) for part in parts]
+    settings, schema = parts[0].settings, _schema_of_all(parts)
+    position = {label: k for k, label in enumerate(schema.classes.tolist())}
+    class_counts = np.zeros(len(position))
+    for part in parts:
+        class_counts[[position[k] for k in part.schema.classes.tolist()]] += part.class_counts
+    tallies = [Tally.of(factor, factor.seen) for part in parts for factor in part.gathered]
+    factors = []
+    for factor in schema.empty_factors(settings):
+        encoding, seen = summed(factor, tallies)
+        factors.append(replace(factor, encoding=encoding, seen=seen))
+    return Fit(settings, schema, class_counts, factors)
+
+
+def _in_order_of(schema: Schema, part: Fit) -> Fit:
+    own = part.schema
+    if list(own.names) == list(schema.names):
+        return part
+    if odd := set(own.names) ^ set(schema.names):
+        raise ValueError(f"Only some of the models have the column {odd.pop()!r}.")
+    new = np.array(positions_of(own.names, schema.names))
+    factors = [replace(f, encoding=Tally.of(f, f.seen).moved(new).encoding) for f in part.gathered]
+    moved = replace(
+        own, numeric=own.numeric[np.argsort(new)], values_seen=own.values_seen.moved(new)
+    )
+    return replace(part, schema=moved, gathered=factors)
+
+
+def _schema_of_all(parts: Sequence[Fit]) -> Schema:
+    schemas = [part.schema for part in parts]
+    numeric, seen = schemas[0].numeric.copy(), [schema.values_seen for schema in schemas]
+    if any((schema.numeric != numeric).any() for schema in schemas):
+        # A column with no value has no type of its own, so the first part with a value decides.
+        empties = list(map(_empty_columns, parts))
+        for schema, empty in zip(schemas[::-1], empties[::-1], strict=True):
+            filled = np.delete(np.arange(len(numeric)), empty)
+            numeric[filled] = schema.numeric[filled]
+        seen = list(map(ValuesSeen.with_empty, seen, empties))
+    values_seen = reduce(ValuesSeen.plus, seen)
+    return replace(
+        schemas[0], classes=_all_classes(schemas), numeric=numeric, values_seen=values_seen
+    )
+
+
+def _empty_columns(fit: Fit) -> Ints:
+    return np.concatenate(
+        [f.encoding.positions[f.encoding.empty_columns(f.seen)] for f in fit.gathered]
+    )
+
+
+def _all_classes(schemas: Sequence[Schema]) -> Labels:
+    labels = {label for schema in schemas for label in schema.classes.tolist()}
+    check_classes(list(labels))
+    if len({isinstance(schema.classes[0], str) for schema in schemas}) > 1:
+        raise ValueError("The classes are text in some rows and numbers in others. Use one type.")
+    whole = [schema.classes for schema in schemas if len(schema.classes) == len(labels)]
+    return whole[0] if whole else as_classes(in_order(labels))

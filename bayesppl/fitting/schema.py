@@ -1,0 +1,151 @@
+"""A model's columns and classes, and which factor each column belongs to."""
+
+from collections.abc import Hashable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, fields
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from bayesppl.arrays import Flags, Floats, Ints, Labels
+from bayesppl.data.matching import LabelIndex
+from bayesppl.data.queries import positions_of
+from bayesppl.factors.factor import Factor
+from bayesppl.factors.family import Assignment, Family
+from bayesppl.families import Categorical
+from bayesppl.families.two_valued import NONE_SEEN, TwoValueEncoding, ValuesSeen
+from bayesppl.fitting.changes import family_with
+from bayesppl.fitting.settings import AUTO, Settings
+
+CATEGORICAL = Categorical()
+_TABLE_SETTINGS = {setting.name for setting in fields(Categorical)}
+
+
+class Requested(NamedTuple):
+    """Each column's family, which may still be "auto"; and the numbers that are two labels."""
+
+    families: Assignment
+    two_valued: Mapping[int, list[float]]
+
+    def automatic(self) -> list[int]:
+        groups = self.families.groups() if AUTO in self.families.families else ()
+        return sorted(p for family, at in groups if family == AUTO for p in at.tolist())
+
+
+@dataclass(frozen=True, eq=False)
+class Schema:
+    """What a fit learned apart from statistics and levels."""
+
+    names: Sequence[Hashable]
+    named: bool
+    # Which columns came as numbers.
+    numeric: Flags
+    classes: Labels
+    values_seen: ValuesSeen = NONE_SEEN
+    # Choices made from the rows: the families of "auto" by position, and each term's power.
+    chosen: Mapping[int, Family] = field(default_factory=dict)
+    powers: Floats | None = None
+    # What `dependence=` learned from the rows, as values that can be saved.
+    structure: object = None
+    # How the training file was read, as plain JSON data, if the table came from one.
+    reading: object = None
+
+    def _entries(self, settings: Settings) -> Iterator[tuple[Ints, Any]]:
+        """The positions that each key of ``columns=`` names, with its value."""
+        index = LabelIndex(self.names) if settings.columns else None
+        for key, given in (settings.columns or {}).items():
+            assert index is not None
+            is_group = isinstance(key, tuple | range) and key not in index.exact
+            yield np.array(positions_of(key if is_group else [key], index), np.intp), given
+
+    def _stated(self, settings: Settings) -> Assignment:
+        """The families, before a dict changes any of their settings."""
+        families, choice = [CATEGORICAL, settings.numeric_family], self.numeric.astype(np.intp)
+        for positions, given in self._entries(settings):
+            if not isinstance(given, dict):
+                choice[positions] = len(families)
+                families.append(given)
+        return Assignment(tuple(families), choice)
+
+    def may_be_labels(self, settings: Settings) -> Ints:
+        """The positions of the columns that are taken for labels if they have two values."""
+        stated = self._stated(settings)
+        may = [f == AUTO or getattr(f, "two_values", "") == "labels" for f in stated.families]
+        return np.array(may)[stated.choice].nonzero()[0]
+
+    def watched(self, settings: Settings) -> Ints:
+        """Those, and the other Normal columns, which a change of settings may make the same."""
+        stated = self._stated(settings)
+        may = [family == AUTO or hasattr(family, "two_values") for family in stated.families]
+        return np.array(may)[stated.choice].nonzero()[0]
+
+    def all_values_seen(self, settings: Settings) -> ValuesSeen:
+        """Those of the earlier study too."""
+        if settings.prior is None or not settings.prior_weight:
+            return self.values_seen
+        return self.values_seen.plus(settings.prior.values_seen_in(self.names))
+
+    def _two_valued(self, settings: Settings, changes: list[tuple[Ints, Any]]) -> dict[int, Any]:
+        """A dict of a table's settings says that a column is labels, and any other denies it."""
+        if not len(self.values_seen.positions):
+            return {}
+        allowed, assured = set(self.may_be_labels(settings).tolist()), []
+        for positions, change in changes:
+            if {key.partition("__")[0] for key in change} <= _TABLE_SETTINGS:
+                assured += positions.tolist()
+            else:
+                allowed -= set(positions.tolist())
+        found = self.all_values_seen(settings).labels(assured)
+        return {position: found[position] for position in sorted(allowed & found.keys())}
+
+    def requested(self, settings: Settings) -> Requested:
+        stated = self._stated(settings)
+        families, choice = list(stated.families), stated.choice
+        changes = [entry for entry in self._entries(settings) if isinstance(entry[1], dict)]
+        if two_valued := self._two_valued(settings, changes):
+            choice[list(two_valued)] = len(families)
+            families.append(CATEGORICAL)
+        for positions, change in changes:
+            before = choice[positions]
+            for old in np.unique(before):
+                choice[positions[before == old]] = len(families)
+                families.append(family_with(families[old], change))
+        return Requested(Assignment(tuple(families), choice), two_valued)
+
+    def assigned(self, settings: Settings) -> Requested:
+        """As requested, with the family that was chosen in place of each "auto"."""
+        requested = self.requested(settings)
+        if not (automatic := requested.automatic()):
+            return requested
+        families, choice = requested.families.families, requested.families.choice
+        picked = {family: len(families) + i for i, family in enumerate(set(self.chosen.values()))}
+        choice[automatic] = [picked[self.chosen[position]] for position in automatic]
+        return requested._replace(families=Assignment((*families, *picked), choice))
+
+    def empty_factors(self, settings: Settings) -> Iterator[Factor[Any]]:
+        """A factor for each kind of family in use, with no statistics yet."""
+        assignment, two_valued = self.assigned(settings)
+        members: dict[tuple[str, int], list[Ints]] = {}
+        for family, positions in assignment.groups():
+            kind = (
+                "TwoValued" if two_valued and positions[0] in two_valued else type(family).__name__
+            )
+            group = int(positions[0]) if family.is_multivariate else 0
+            members.setdefault((kind, group), []).append(positions)
+        classes, smoothing = self.classes.tolist(), settings.smoothing
+        # The order must not depend on the settings: learned powers are stored in it.
+        for (kind, _), parts in sorted(members.items()):
+            positions = parts[0] if len(parts) == 1 else np.sort(np.concatenate(parts))
+            whole = len(positions) == len(self.names)
+            names = self.names if whole else [self.names[p] for p in positions]
+            family = assignment[positions[0]]
+            if kind == "TwoValued":
+                encoding = TwoValueEncoding(positions, names, [two_valued[p] for p in positions])
+            else:
+                encoding = family.encoding(positions, names)
+            yield family.factor(
+                encoding,
+                assignment.take(positions),
+                smoothing,
+                classes,
+                random_state=settings.random_state,
+            )

@@ -1,0 +1,125 @@
+"""A model's parameters, checked."""
+
+from collections.abc import Hashable, Mapping
+from dataclasses import dataclass
+from numbers import Integral
+from typing import Any
+
+from bayesppl.data.stated import (
+    ByClass,
+    is_keyed,
+    numbers_in,
+    require_by_class,
+    require_number,
+    require_word,
+)
+from bayesppl.factors.family import Family, Smoothing
+from bayesppl.factors.parts import ESTIMATES
+from bayesppl.families.smoothing import PER_COLUMN, require_one_of
+from bayesppl.fitting.changes import DEFAULT_NUMERIC, with_changes
+from bayesppl.fitting.class_prior import require_class_prior
+from bayesppl.fitting.earlier import EarlierStudy
+from bayesppl.tuning.mu import is_shared_and_learned
+
+AUTO = "auto"
+
+
+@dataclass(frozen=True, eq=False)
+class Settings:
+    """The parameters of `bayesppl.NaiveBayes`, which describes them."""
+
+    alpha: ByClass | None = None
+    mu: Any = None
+    base: Any = None
+    class_alpha: Any = 1.0
+    class_prior: Any = None
+    estimate: str = "predictive"
+    ddof: float = 0
+    numeric: Family | str | None = None
+    columns: Mapping[Hashable, Any] | None = None
+    attribute_weights: Any = None
+    prior: EarlierStudy | None = None
+    prior_weight: float = 1.0
+    dependence: Mapping[Hashable, Hashable] | str | None = None
+    random_state: int | None = None
+
+    def __post_init__(self) -> None:
+        require_word("estimate", self.estimate, ESTIMATES)
+        require_number("ddof", self.ddof, required=True)
+        self._check_smoothing()
+        for value in numbers_in(self.class_alpha):
+            require_number("class_alpha", value, required=True)
+        require_class_prior(self.class_prior)
+        self._check_families()
+        if is_keyed(self.attribute_weights):
+            for value in numbers_in(self.attribute_weights):
+                require_number("Each of attribute_weights", value, required=True)
+        elif self.attribute_weights is not None:
+            advice = " Or map columns to powers."
+            require_word("attribute_weights", self.attribute_weights, ["loo", "shared"], advice)
+        if not (self.random_state is None or isinstance(self.random_state, Integral)):
+            raise ValueError(f"random_state must be an integer or None, not {self.random_state!r}.")
+        require_number("prior_weight", self.prior_weight, required=True)
+        if not (self.prior is None or isinstance(self.prior, EarlierStudy)):
+            raise ValueError(
+                "prior must be what a fitted model's as_prior() returns, not a "
+                f"{type(self.prior).__name__}. For the class shares, use class_prior=."
+            )
+
+    def _check_smoothing(self) -> None:
+        require_one_of(self.alpha, self.mu)
+        require_by_class("alpha", self.alpha)
+        if self.base is not None:
+            require_word("base", self.base, ["marginal"], " Shares go in bp.Categorical(base=...).")
+        if isinstance(self.mu, str):
+            require_word("mu", self.mu, ["evidence", PER_COLUMN], " Or give a number.")
+        elif not hasattr(self.mu, "logpdf"):
+            require_by_class("mu", self.mu)
+        elif not _is_positive_density(self.mu):
+            raise ValueError(
+                "A prior on mu must be one continuous PreliZ distribution on the positive numbers, "
+                "with its parameters given, such as pz.LogNormal(1, 1)."
+            )
+        if self.alpha is not None and self.learns_mu:
+            raise ValueError("A mu that is learned serves every class, so give no alpha beside it.")
+
+    def _check_families(self) -> None:
+        if not (self.columns is None or isinstance(self.columns, Mapping)):
+            raise ValueError("columns must map column names to families, such as bp.Categorical().")
+        given = (family for family in (self.columns or {}).values() if not isinstance(family, dict))
+        for family in (self.numeric_family, *given):
+            if not isinstance(family, Family) and family != AUTO:
+                raise ValueError(f"Give a family such as bp.Normal(), or 'auto', not {family!r}.")
+
+    @property
+    def numeric_family(self) -> Family | str:
+        return self.numeric or DEFAULT_NUMERIC
+
+    @property
+    def learns_mu(self) -> bool:
+        return isinstance(self.mu, str) or is_shared_and_learned(self.mu)
+
+    @property
+    def learns_powers(self) -> bool:
+        return isinstance(self.attribute_weights, str)
+
+    @property
+    def smoothing(self) -> Smoothing:
+        """A μ that all columns share and the data decide stands at 1 until it is known."""
+        return Smoothing(self.alpha, 1.0 if is_shared_and_learned(self.mu) else self.mu, self.base)
+
+    def changed(self, **changes: Any) -> "Settings":
+        return Settings(**with_changes(vars(self), changes)) if changes else self
+
+
+def counts_words(numeric: object) -> bool:
+    return isinstance(numeric, Family) and getattr(numeric.encoding, "accepts_sparse", False)
+
+
+def _is_positive_density(prior: Any) -> bool:
+    is_plain = hasattr(prior, "to_pymc") and type(prior).__name__ not in (
+        "Mixture",
+        "Censored",
+        "Hurdle",
+    )
+    return is_plain and prior.is_frozen and prior.kind == "continuous" and prior.support[0] >= 0

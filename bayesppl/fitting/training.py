@@ -1,0 +1,120 @@
+"""From a table to a fit."""
+
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from bayesppl.arrays import Floats, Ints, Labels
+from bayesppl.data.labels import as_weights, codes_among, encode_labels
+from bayesppl.data.table import Table
+from bayesppl.factors.encoding import Rows
+from bayesppl.factors.family import Family
+from bayesppl.families.two_valued import NONE_SEEN, ValuesSeen
+from bayesppl.fitting.fit import Fit
+from bayesppl.fitting.schema import Schema
+from bayesppl.fitting.settings import AUTO, Settings, counts_words
+from bayesppl.inference.gathering import Labelled, gather
+from bayesppl.model import Posterior
+from bayesppl.tuning.families import choose_families
+from bayesppl.tuning.powers import learn_powers
+
+
+class Training(NamedTuple):
+    """A table with its classes, and only rows of positive weight."""
+
+    table: Table
+    classes: Labels
+    labels: Ints
+    weights: Floats | None = None
+
+    @classmethod
+    def of(cls, X: Any, y: Any, sample_weight: Any = None, classes: Any = None) -> "Training":
+        table = X if isinstance(X, Table) else Table(X)
+        if not table.rows or not table.width:
+            empty = "feature(s)" if table.rows else "sample(s)"
+            raise ValueError(
+                f"X has 0 {empty} (shape={table.data.shape}) while a minimum of 1 is required."
+            )
+        weights = as_weights(sample_weight, table.rows)
+        if y is not None and hasattr(y, "__len__") and len(y) != table.rows:
+            raise ValueError(f"X has {table.rows:,} rows, but y has {len(y):,} labels.")
+        kept = None if weights is None or weights.all() else np.flatnonzero(weights)
+        if kept is not None and weights is not None:
+            if not len(kept):
+                raise ValueError("Every sample weight is zero, so there is nothing to learn from.")
+            table, weights = table.take(kept), weights[kept]
+        if classes is None:
+            return cls(table, *encode_labels(y, kept), weights)
+        declared = encode_labels(classes)[0]
+        return cls(table, declared, codes_among(y, declared.tolist(), kept), weights)
+
+    def take(self, rows: Ints) -> "Training":
+        weights = None if self.weights is None else self.weights[rows]
+        return Training(self.table.take(rows), self.classes, self.labels[rows], weights)
+
+    def without(self, row: int) -> "Training":
+        """With one repeat of a row left out."""
+        if self.weights is None:
+            return self.take(np.delete(np.arange(self.table.rows), row))
+        weights = self.weights - (np.arange(self.table.rows) == row)
+        return self._replace(weights=weights).take(np.flatnonzero(weights > 0))
+
+
+def fit_table(
+    settings: Settings, training: Training, whole: Fit | None = None
+) -> tuple[Fit, Labelled]:
+    """The fit, and the rows as it read them.
+
+    Where the rows are part of a table whose fit is ``whole``, the levels are those of that table.
+    """
+    table, weights = training.table, training.weights
+    schema = _schema_of(settings, training, whole)
+    declared, factors, values = whole.own_levels if whole else {}, [], []
+    for factor in schema.empty_factors(settings):
+        encoding, read = factor.encoding.learn(table, factor.families, weights, declared)
+        factors.append(
+            factor if encoding is factor.encoding else replace(factor, encoding=encoding)
+        )
+        values.append(read)
+    data = Labelled(Rows(table.rows, values), training.labels, weights)
+    class_counts, by_factor = gather(factors, data, len(training.classes))
+    factors = [factor.with_statistics(x) for factor, x in zip(factors, by_factor, strict=True)]
+    fit = Fit(settings, schema, class_counts, factors)
+    if settings.learns_powers:
+        plain = _for_choosing(fit, settings)
+        powers = learn_powers(plain, data, shared=settings.attribute_weights == "shared")
+        fit = replace(fit, schema=replace(schema, powers=powers))
+    return fit, data
+
+
+def _schema_of(settings: Settings, training: Training, whole: Fit | None) -> Schema:
+    table = training.table
+    numeric = table.numeric_flags(counts_words(settings.numeric))
+    reading = table.data.attrs.get("reading") if table.is_frame else None
+    schema = Schema(table.names, table.named, numeric, training.classes, reading=reading)
+    if whole:
+        schema = replace(schema, values_seen=whole.schema.values_seen)
+    elif len(watched := schema.watched(settings)):
+        seen = ValuesSeen.of(table, watched, training.weights)
+        schema = schema if seen is NONE_SEEN else replace(schema, values_seen=seen)
+    has_auto = AUTO in (settings.numeric, *(settings.columns or {}).values())
+    if has_auto and (automatic := schema.requested(settings).automatic()):
+        values = table.numbers(np.array(automatic))[:]
+        plain = settings.changed(columns=None, attribute_weights=None, prior=None)
+        plain = plain.changed(mu=None) if plain.learns_mu else plain
+
+        def trial(family: Family, columns: Ints) -> tuple[Posterior, Labelled]:
+            alone = training._replace(table=Table(values[:, columns]))
+            fit, data = fit_table(replace(plain, numeric=family), alone)
+            return _for_choosing(fit, fit.settings), data
+
+        chosen = dict(zip(automatic, choose_families(values, trial), strict=True))
+        schema = replace(schema, chosen=chosen)
+    return schema
+
+
+def _for_choosing(fit: Fit, settings: Settings) -> Posterior:
+    """Choices are made untempered, at the data's class shares, and with a learned μ held still."""
+    plain = fit.with_settings(settings.changed(attribute_weights=None, class_prior=None))
+    return plain.checked().posterior.given({})

@@ -1,0 +1,1 @@
+"""What follows from a posterior: predictions, draws and left-out rows."""

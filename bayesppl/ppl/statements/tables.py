@@ -1,0 +1,146 @@
+"""Dirichlet tables in PyMC: labels, bins, words and the class shares."""
+
+from typing import Any
+
+import numpy as np
+import pymc as pm
+import pytensor.tensor as pt
+
+from bayesppl import limits
+from bayesppl.arrays import Floats, Ints
+from bayesppl.factors.parts import Parameters
+from bayesppl.families import Bernoulli, Multinomial
+from bayesppl.families.dirichlet import Tables
+from bayesppl.families.smoothing import DirichletFamily
+from bayesppl.families.sparse import SparseRows
+from bayesppl.families.tables import TableFactor
+from bayesppl.ppl.statement import (
+    BOUNDARY,
+    NOT_UNIQUE,
+    UNBOUNDED,
+    Density,
+    Scope,
+    Statement,
+    Tensor,
+)
+
+
+def stretched(w: Tensor, a: Tensor, b: Tensor) -> tuple[Tensor, Tensor]:
+    """A logit that makes a density like Beta(a, b) nearly Normal in w, and log(d logit / dw).
+
+    A concentration under 1 gives the logit a long exponential tail, which a quadratic term folds
+    into a Normal one. Linear and sinh stretches diverge on sparse tables.
+    """
+    big_a, big_b = pt.maximum(a, 1), pt.maximum(b, 1)
+    scale, left, right = pt.sqrt((1 / big_a + 1 / big_b) / 2), big_a / a - 1, big_b / b - 1
+    up, rising = pt.softplus(w), pt.sigmoid(w)
+    down = up - w
+    logit = pt.log(big_a / big_b) + scale * w + (right * up**2 - left * down**2) / 2
+    return logit, pt.log(scale + right * up * rising + left * down * (1 - rising))
+
+
+class Sticks(Statement, family=DirichletFamily):
+    """In the compact form each table is a stick, broken once for every level but the last."""
+
+    def explicit(self, factor: TableFactor[Any], values: Ints, scope: Scope) -> None:
+        tables, a = factor.tables, concentration(factor, scope)
+        for d in np.flatnonzero(tables.arities > 1).tolist():
+            column, x = factor.encoding.names[d], values[:, d]
+            own = a[:, tables.offsets[d] : tables.offsets[d + 1]]
+            theta = scope.prior(pm.Dirichlet, "theta", column, a=own)
+            scope.observe(pm.Categorical, column, x, x >= 0, p=theta)
+
+    def slots(self, factor: Any) -> Ints:
+        tables = factor.prior.tables
+        return np.flatnonzero(np.arange(tables.width) < tables.spread(tables.offsets[1:]) - 1)
+
+    def inputs(self, factor: Any, has_mu: bool) -> dict[str, Floats]:
+        tables, a = factor.prior.tables, factor.prior.concentration
+        by_slot = {"n": factor.seen.count, "levels": np.ones(tables.width), "a": a}
+        if has_mu:
+            follows = getattr(factor, "follows_mu", False)
+            by_slot["a"], by_slot["base"] = factor.concentration_in_mu() if follows else (a, 0 * a)
+        slots = self.slots(factor)
+        inputs: dict[str, Floats] = {}
+        for name, values in by_slot.items():
+            onward = _running_sums(tables, values, backward=True)
+            inputs |= {name: values[..., slots], f"{name}_after": onward[..., slots + 1]}
+        return inputs
+
+    def density(self, free: list[Tensor], given: Any, mu: Tensor | None) -> Density:
+        a, b, normaliser = given.a, given.a_after, 0
+        if mu is not None:
+            a, b = a + mu * given.base, b + mu * given.base_after
+            normaliser = pt.special.betaln(a, b)
+        logit, log_slope = stretched(free[0], a + given.n, b + given.n_after)
+        log_taken, log_left = -pt.softplus(-logit), -pt.softplus(logit)
+        return Density(
+            prior=(a - 1) * log_taken + (b - given.levels_after) * log_left - normaliser,
+            likelihood=given.n * log_taken + given.n_after * log_left,
+            jacobian=log_taken + given.levels_after * log_left + log_slope,
+            outputs={"logit": logit},
+        )
+
+    def parameters(self, factor: Any, outputs: Parameters) -> Parameters:
+        logit, slots, tables = outputs["logit"], self.slots(factor), factor.prior.tables
+        taken, left = np.zeros((2, *logit.shape[:-1], tables.width))
+        taken[..., slots], left[..., slots + 1] = -np.logaddexp(0, -logit), -np.logaddexp(0, logit)
+        return {"theta": taken + _running_sums(tables, left)}
+
+    def flaws(self, factor: Any, estimate: str) -> np.ndarray:
+        tables = factor.prior.tables
+        exponents = factor.seen.count + (estimate == "map") * (factor.prior.concentration - 1)
+        least, most = (tables.spread(tables.totals(exponents, f)) for f in (np.minimum, np.maximum))
+        return np.select([least < 0, most == 0, least == 0], [UNBOUNDED, NOT_UNIQUE, BOUNDARY], "")
+
+
+class Words(Sticks, family=Multinomial):
+    def explicit(self, factor: TableFactor[Any], values: Any, scope: Scope) -> None:
+        x = _dense(values)
+        if (x % 1).any():
+            raise ValueError(
+                "PyMC's Multinomial needs whole counts. sample('nuts') takes fractions."
+            )
+
+        def words(name: str, observed: Ints, **settings: Any) -> None:
+            pm.Multinomial(name, n=observed.sum(axis=1), observed=observed, **settings)
+
+        if factor.tables.active.any():
+            theta = scope.prior(pm.Dirichlet, "theta", "words", a=concentration(factor, scope))
+            scope.observe(words, "words", x.astype(int), np.ones(len(x), np.bool_), p=theta)
+
+
+class Presence(Sticks, family=Bernoulli):
+    def explicit(self, factor: TableFactor[Any], values: Any, scope: Scope) -> None:
+        x, words = _dense(values).astype(int), len(factor.encoding.names)
+        if x[:, words:].any():
+            raise ValueError(
+                "The explicit Bernoulli block has no missing cells. Use Categorical for them."
+            )
+        a = concentration(factor, scope).reshape((len(factor.classes), words, 2))
+        theta = scope.prior(pm.Dirichlet, "theta", "presence", a=a)
+        scope.observe(pm.Bernoulli, "presence", x, np.ones(len(x), np.bool_), p=theta[..., 1])
+
+
+def concentration(factor: TableFactor[Any], scope: Scope) -> Tensor:
+    """The prior's, classes × slots, in terms of μ where that has a prior."""
+    by_class = np.zeros(factor.seen.count.shape)
+    if scope.mu is None or not factor.follows_mu:
+        return by_class + factor.prior.concentration
+    intercept, slope = factor.concentration_in_mu()
+    return by_class + intercept + scope.mu * slope
+
+
+def _running_sums(tables: Tables, by_slot: Floats, backward: bool = False) -> Floats:
+    step = -1 if backward else 1
+    apart = np.split(by_slot, tables.offsets[1:-1], axis=-1)
+    return np.concatenate([t[..., ::step].cumsum(axis=-1)[..., ::step] for t in apart], axis=-1)
+
+
+def _dense(values: SparseRows) -> np.ndarray:
+    advice = "The explicit model holds every cell: pass fewer rows, or use sample('nuts')."
+    limits.check(len(values) * values.width, limits.TABLE_CELLS, "cells (rows × words)", advice)
+    rows, words, counts = values.entries()
+    x = np.zeros((len(values), values.width))
+    x[rows, words] = counts
+    return x

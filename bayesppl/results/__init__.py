@@ -1,0 +1,1 @@
+"""A fit laid out for reading, for ArviZ and for disk."""

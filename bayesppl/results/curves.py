@@ -1,0 +1,85 @@
+"""One column's distributions on a grid, for drawing."""
+
+from collections.abc import Hashable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from bayesppl.arrays import Floats
+from bayesppl.data.labels import codes_among
+from bayesppl.data.queries import as_query, positions_of
+from bayesppl.factors.parts import Distribution, Estimate
+from bayesppl.families.support import REAL_LINE
+from bayesppl.fitting.fit import Fit
+from bayesppl.results.explanation import explain
+
+
+class ParameterCurve(NamedTuple):
+    """Densities (K × points) and point estimates (K) of one parameter."""
+
+    name: str
+    grid: Floats
+    prior: Floats
+    posterior: Floats
+    estimates: dict[str, Floats]
+
+
+def parameter_curves(fit: Fit, column: Hashable, most: int) -> list[ParameterCurve]:
+    """The curves of a column's parameters, or of its ``most`` frequent levels."""
+    known = [(f, name) for f in fit.posterior.factors for name in f.encoding.evidence_names]
+    factor, name = known[positions_of([column], [name for _, name in known])[0]]
+    factor.require_proper()
+    scalars = [
+        scalar for v in factor.variables() for scalar in v.scalars() if scalar.column == name
+    ]
+    if not scalars:
+        raise ValueError(f"Column {name!r} is constant or empty, so it has no parameters.")
+    counts = {parameter: x.sum(axis=0) for parameter, x in factor.counts().items()}
+    commonest = np.argsort([-counts[s.parameter][s.slot] for s in scalars], kind="stable")[:most]
+    points = {e: factor.point(Estimate(e, fit.settings.ddof)) for e in ("ml", "laplace", "map")}
+    priors, posteriors, curves = factor.marginals(data_power=0), factor.marginals(), []
+    for parameter, _, level, slot in (scalars[i] for i in np.sort(commonest)):
+        shape = points["map"][parameter].shape
+        prior, marginal = (_of_slot(m[parameter], shape, slot) for m in (priors, posteriors))
+        # Each class gets points across the panel, and more where its own density lies.
+        own = marginal.ppf(np.linspace(0.002, 0.99, 80))
+        across = np.linspace(own.min(), min(own.max(), 3 * np.abs(own[:, 60]).max()), 122)
+        grid = np.sort(
+            np.hstack([own.clip(*across[[0, -1]]), np.tile(across[1:-1], (len(own), 1))])
+        )
+        estimates = {e: point[parameter][:, slot] for e, point in points.items()}
+        if factor.log_scale:
+            estimates = {e: np.exp(logs) for e, logs in estimates.items()}
+        title = f"P({level})" if parameter == "theta" else f"{parameter} {level}".strip()
+        curves.append(ParameterCurve(title, grid, prior.pdf(grid), marginal.pdf(grid), estimates))
+    return curves
+
+
+def _of_slot(frozen: Distribution, shape: tuple[int, ...], slot: int) -> Distribution:
+    def cut(values: Floats) -> Floats:
+        return np.broadcast_to(values, shape)[:, slot, None]
+
+    return frozen.dist(*map(cut, frozen.args), **{k: cut(v) for k, v in frozen.kwds.items()})
+
+
+def density_curves(
+    fit: Fit, X: Any, y: Any, column: Hashable
+) -> tuple[Floats, dict[str, Floats], list[Floats]]:
+    """A grid over a column, its densities (K × points) by estimate, and each class's values."""
+    schema, classes = fit.schema, fit.schema.classes.tolist()
+    families, two_valued = schema.assigned(fit.settings)
+    (position,) = positions_of([column], schema.names)
+    name = schema.names[position]
+    if not schema.numeric[position] or name not in fit.term_names or position in two_valued:
+        raise ValueError(f"Column {name!r} has no density of its own. Draw its parameters instead.")
+    x = as_query(X, schema.names, schema.named).numbers(np.array([position]))[:][:, 0]
+    labels, (low, high) = codes_among(y, classes), (np.nanmin(x), np.nanmax(x))
+    even = np.linspace(low - (high - low) / 3, high + (high - low) / 3, 300)
+    grid = getattr(families[position], "support", REAL_LINE).points_near(even)
+    curves = {}
+    for estimate in ("plugin", "predictive"):
+        plain = fit.with_params(estimate=estimate, attribute_weights=None)
+        curves[estimate] = (
+            np.exp(explain(plain, {name: grid})[name].to_numpy()).reshape(len(grid), -1).T
+        )
+    return grid, curves, [x[(labels == k) & ~np.isnan(x)] for k in range(len(classes))]

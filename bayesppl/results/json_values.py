@@ -1,0 +1,128 @@
+"""Labels and settings as JSON that keeps their types."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import fields
+from datetime import date
+from decimal import Decimal
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from bayesppl.factors.family import FAMILIES, Family
+from bayesppl.families.two_valued import TwoValueEncoding, ValuesSeen
+from bayesppl.fitting.alignment import Tally
+from bayesppl.fitting.earlier import EarlierStudy
+
+
+class UnknownFamilyError(ValueError):
+    """A saved model names a family that no imported module defines."""
+
+
+def to_json(value: Any) -> Any:
+    """JSON's own types stay as they are. Any other is an object whose one key names its type."""
+    if isinstance(value, np.generic | np.ndarray):
+        value = value.tolist()
+    if isinstance(value, float) and not np.isfinite(value):
+        return {"float": str(value)}
+    match value:
+        case None | str() | int() | float():
+            return value
+        case list():  # A long list of levels needs no visit to each.
+            return value if {str, int}.issuperset(map(type, value)) else list(map(to_json, value))
+        case tuple() | range():
+            return {"tuple": to_json(list(value))}
+        case Mapping() | pd.Series():
+            return {"mapping": [to_json([key, item]) for key, item in value.items()]}
+        case Family():
+            given = {field.name: getattr(value, field.name) for field in fields(value)}
+            return {"family": to_json([type(value).__name__, given])}
+        case _ if value is ...:
+            return {"others": None}
+        case ValuesSeen():
+            return {"values_seen": to_json([value.positions, value.ranges, value.rows])}
+        case EarlierStudy():
+            tallies = list(map(_tally_as_list, value.tallies))
+            return {"study": to_json([list(value.names), value.rows, tallies, value.values_seen])}
+        case pd.Interval():
+            return {"interval": to_json([value.left, value.right, value.closed])}
+        case pd.Timestamp() | Decimal():
+            return {type(value).__name__.lower(): str(value)}
+        case date() if type(value) is date:
+            return {"date": str(value)}
+        case bytes():
+            return {"bytes": value.hex()}
+        case _ if hasattr(value, "to_pymc"):
+            given = dict(zip(value.param_names, value.params, strict=True))
+            if hasattr(value, "dist"):  # Truncated wraps another distribution.
+                given = {"dist": value.dist, "lower": value.lower, "upper": value.upper}
+            return {"preliz": to_json([type(value).__name__, given])}
+    raise ValueError(
+        f"A label or setting of type {type(value).__name__} cannot be saved: {value!r}."
+    )
+
+
+def from_json(value: Any) -> Any:
+    if isinstance(value, list):
+        return value if {list, dict}.isdisjoint(map(type, value)) else list(map(from_json, value))
+    if not isinstance(value, dict):
+        return value
+    ((kind, content),) = value.items()
+    return _READERS[kind](from_json(content))
+
+
+def _family_called(name: str) -> Any:
+    if name not in FAMILIES:
+        raise UnknownFamilyError(f"The model uses the family {name}. Import its module first.")
+    return FAMILIES[name]
+
+
+def _tally_as_list(tally: Tally) -> list[Any]:
+    encoding = tally.encoding
+    layout = [encoding.positions, list(map(list, encoding.levels))]
+    is_two_valued = isinstance(encoding, TwoValueEncoding)
+    return [tally.family.__name__, is_two_valued, *layout, list(tally.seen), list(tally.classes)]
+
+
+def _study(content: list[Any]) -> EarlierStudy:
+    names, rows, listed, values_seen = content
+    tallies = []
+    for name, is_two_valued, positions, levels, arrays, classes in listed:
+        family = _family_called(name)
+        kind = TwoValueEncoding if is_two_valued else family.encoding
+        encoding = kind(np.array(positions), [names[p] for p in positions], levels)
+        tallies.append(
+            Tally(family, encoding, family.statistics(*np.array(arrays, float)), classes)
+        )
+    return EarlierStudy(names, rows, tallies, values_seen)
+
+
+def _values_seen(content: list[Any]) -> ValuesSeen:
+    positions, ranges, rows = content
+    return ValuesSeen(np.array(positions, np.intp), np.reshape(ranges, (-1, 4)), np.array(rows))
+
+
+def _distribution(content: list[Any]) -> Any:
+    import preliz
+
+    kind = getattr(preliz, content[0])
+    if not hasattr(kind, "logpdf"):
+        raise ValueError(f"{content[0]} is not a distribution")
+    return kind(**content[1])
+
+
+_READERS: dict[str, Callable[[Any], Any]] = {
+    "float": float,
+    "tuple": tuple,
+    "mapping": dict,
+    "family": lambda content: _family_called(content[0])(**content[1]),
+    "others": lambda _: ...,
+    "values_seen": _values_seen,
+    "study": _study,
+    "interval": lambda content: pd.Interval(*content),
+    "timestamp": pd.Timestamp,
+    "decimal": Decimal,
+    "date": date.fromisoformat,
+    "bytes": bytes.fromhex,
+    "preliz": _distribution,
+}

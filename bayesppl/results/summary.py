@@ -1,0 +1,147 @@
+"""A fitted model, laid out for reading."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from bayesppl.arrays import Floats
+from bayesppl.display import Heading, Part, Printable, counted
+from bayesppl.factors.parts import Estimate
+from bayesppl.fitting.fit import Fit
+from bayesppl.model import Posterior
+from bayesppl.results.naming import Naming
+from bayesppl.tails import tails
+
+TEMPERED = (
+    "This is a tempered model: predictions and their intervals raise each column's likelihood to "
+    "its weight. Parameters, evidence, draws and verification are those of the untempered model."
+)
+
+
+@dataclass(frozen=True, repr=False)
+class Summary(Printable):
+    """The generative model with its resolved priors, and every parameter.
+
+    ``table`` has a row for each column, parameter, class and level: the ``count`` behind it; its
+    ``ml``, ``laplace`` and ``map`` estimates; its posterior ``mean``, ``sd``, ``lower`` and
+    ``upper``; and ``prior_share``, the part of the posterior's weight that is the prior's.
+    ``columns`` has each column's family, levels, missing cells, attribute weight and model.
+    """
+
+    table: pd.DataFrame
+    columns: pd.DataFrame
+    notes: list[str]
+    prob: float
+
+    def parts(self) -> Iterator[Part]:
+        yield Heading("Generative model")
+        shown = self.columns.head(60)
+        width = max(len(str(name)) for name in shown.index)
+        weighted = (self.columns["weight"] != 1).any()
+        yield "\n".join(
+            f"{name!s:<{width}} ~ {model}" + (f";  weight {weight:.3g}" if weighted and i else "")
+            for i, (name, weight, model) in enumerate(shown[["weight", "model"]].itertuples())
+        ) + (f"\n… and {len(self.columns) - 60:,} more" if len(self.columns) > 60 else "")
+        yield from self.notes
+        yield Heading(f"Parameters, with {self.prob:.0%} intervals")
+        yield self.table
+
+
+def summarise(fit: Fit, prob: float) -> Summary:
+    ends = dict(zip(("lower", "upper"), tails(prob), strict=True))
+    naming = Naming(fit.posterior)
+    parts = naming.parts
+    table = pd.DataFrame({"count": naming.flat([part.counts() for part in parts])}, naming.index)
+    for estimate in ("ml", "laplace", "map"):
+        table[estimate] = point_estimates(naming, Estimate(estimate, fit.settings.ddof))
+    table["mean"], table["sd"] = moments(naming)
+    marginals = [part.marginals() for part in parts]
+    for name, q in ends.items():
+        table[name] = naming.flat([{p: m.ppf(q) for p, m in part.items()} for part in marginals])
+    table["prior_share"] = naming.flat([part.prior_share() for part in parts])
+    return Summary(table, describe_columns(fit), list(_notes(fit)), prob)
+
+
+def point_estimates(naming: Naming, estimate: Estimate) -> Floats:
+    return naming.natural([part.point(estimate) for part in naming.parts])
+
+
+def moments(naming: Naming) -> tuple[Floats, Floats]:
+    """Each parameter's exact posterior mean and standard deviation."""
+
+    def mean_and_variance(posterior: Posterior) -> list[Floats]:
+        marginals = [part.marginals() for part in posterior.parts]
+        return [
+            naming.flat([{p: getattr(m, moment)() for p, m in part.items()} for part in marginals])
+            for moment in ("mean", "var")
+        ]
+
+    with np.errstate(all="ignore"):
+        weights, found = zip(
+            *((w, mean_and_variance(one)) for w, one in naming.posterior.components()), strict=True
+        )
+        means, variances = np.swapaxes(found, 0, 1)
+        mean = np.array(weights) @ means
+        return mean, np.sqrt(np.array(weights) @ (variances + np.nan_to_num(means - mean) ** 2))
+
+
+def describe_columns(fit: Fit) -> pd.DataFrame:
+    posterior, total = fit.posterior, fit.class_counts.sum()
+    shares = [
+        "(class)",
+        "Categorical",
+        len(posterior.classes),
+        0,
+        1.0,
+        posterior.shares.describe(0),
+    ]
+    rows: list[tuple[int, list[Any]]] = [(-1, shares)]
+    for factor, powers in zip(posterior.factors, posterior.powers, strict=True):
+        arities, seen = factor.table_sizes(), factor.rows_seen()
+        for piece, name in enumerate(factor.encoding.evidence_names):
+            position = int(factor.encoding.positions[piece])
+            chosen = ";  chosen by leave-one-out" * (position in fit.schema.chosen)
+            row = [
+                name,
+                type(factor.families[piece]).__name__,
+                arities[piece] if arities else "",
+                0 if seen is None else round(total - seen[piece]),
+                powers[piece % len(powers)],
+                factor.describe(piece) + chosen,
+            ]
+            rows.append((position, row))
+    columns = ["column", "family", "levels", "missing", "weight", "model"]
+    in_order = [row for _, row in sorted(rows, key=lambda pair: pair[0])]
+    return pd.DataFrame(in_order, columns=columns).set_index("column")
+
+
+def _notes(fit: Fit) -> Iterator[str]:
+    counts, mu = fit.class_counts, fit.decided.learned
+    yield (
+        f"Fitted on {counted(counts.sum(), 'row')} in {counted(len(counts), 'class')}. "
+        f"Predictions use the estimate {fit.settings.estimate!r}."
+    )
+    if (earlier := fit.settings.prior) is not None:
+        yield (
+            f"The priors include an earlier study of {counted(earlier.rows, 'row')}, at a weight "
+            f"of {fit.settings.prior_weight:.4g}."
+        )
+    if fit.posterior.hyperparameters:
+        yield (
+            f"μ has a prior: {mu}. The mean and sd below are averaged over μ; the priors above, "
+            "point estimates and intervals are at its median."
+        )
+    elif mu is not None:
+        values = np.array(mu, ndmin=1)
+        yield "μ is learned by evidence" + (
+            f": {mu:.4g}." if isinstance(mu, float) else ", column by column."
+        )
+        if (values == 0).any():
+            yield "The evidence rises to μ = 0; 1e-08 stands for it."
+        if np.isinf(values).any():
+            yield "The evidence rises to μ = ∞ (no bearing on the class); 1e+10 stands for it."
+    if fit.settings.attribute_weights is not None:
+        yield TEMPERED

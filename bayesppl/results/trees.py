@@ -1,0 +1,83 @@
+"""Draws as ArviZ trees, and back."""
+
+from typing import Any
+
+import numpy as np
+
+from bayesppl.arrays import Floats
+from bayesppl.factors.parts import Draws, Estimate
+from bayesppl.results.naming import Named, Naming
+
+type Tree = Any
+"""An ``xarray.DataTree``, as ArviZ uses."""
+
+# A probability too small for a float is stored as this, and its log in the group LOGS.
+TINY, LOGS = float(np.finfo(np.float64).tiny), "log_posterior"
+
+
+def to_tree(naming: Naming, draws: Draws, chains: int) -> Tree:
+    """A tree of draws that hold one chain after another."""
+    import xarray as xr
+
+    def by_chain(values: Floats, dims: tuple[str, ...]) -> tuple[tuple[str, ...], Floats]:
+        return ("chain", "draw", *dims), values.reshape(chains, -1, *values.shape[1:])
+
+    found, logs = {}, {}
+    for named in naming.variables:
+        values = draws.parts[named.part][named.variable.parameter][named.place]
+        if naming.parts[named.part].log_scale:
+            if values.min() < np.log(TINY):
+                logs[named.name] = by_chain(values, named.dims)
+            values = np.maximum(np.exp(values), TINY)
+        found[named.name] = by_chain(values, named.dims)
+    found |= {name: by_chain(values, ()) for name, values in draws.hyperparameters.items()}
+    if not found:
+        raise ValueError("This model has no parameter to draw: every column is constant.")
+    length = next(iter(found.values()))[1].shape[1]
+    coords = naming.coords | {"chain": np.arange(chains), "draw": np.arange(length)}
+    groups = {"posterior": xr.Dataset(found, coords)}
+    return xr.DataTree.from_dict(groups | ({LOGS: xr.Dataset(logs, coords)} if logs else {}))
+
+
+def from_tree(naming: Naming, tree: Tree) -> Draws:
+    """The draws of any tree whose posterior has these variables, matched by coordinate."""
+    if "posterior" not in getattr(tree, "children", ()):
+        raise ValueError("draws must be an ArviZ DataTree with a posterior group.")
+    group = _by_chain_and_draw(tree["posterior"].to_dataset())
+    size = group.sizes["chain"] * group.sizes["draw"]
+    # Slots with no influence have no variable, and any valid value serves for them.
+    points = (part.point(Estimate("plugin")) for part in naming.parts)
+    parts = [{name: np.tile(x, (size, 1, 1)) for name, x in point.items()} for point in points]
+    for named in naming.variables:
+        if named.name not in group:
+            raise ValueError(f"The draws lack the variable {named.name!r}. Keep to_pymc's names.")
+        values = _values(group[named.name], named, naming.coords)
+        if naming.parts[named.part].log_scale:
+            small, values = values <= TINY, np.log(np.maximum(values, TINY))
+            if LOGS in tree.children and named.name in tree[LOGS] and small.any():
+                logs = _by_chain_and_draw(tree[LOGS][named.name])
+                logs = logs.sel(chain=group.chain, draw=group.draw)
+                values = np.where(small, _values(logs, named, naming.coords), values)
+        parts[named.part][named.variable.parameter][named.place] = values
+    sampled = (name for name in naming.posterior.hyperparameters if name in group)
+    return Draws(parts, {n: group[n].transpose("chain", "draw").values.ravel() for n in sampled})
+
+
+def _values(array: Any, named: Named, coords: dict[str, list[Any]]) -> Floats:
+    own_dims = [dim for dim in array.dims if dim not in ("chain", "draw")]
+    dims = named.dims if set(own_dims) == set(named.dims) else own_dims
+    array = array.transpose("chain", "draw", *dims)
+    expected = tuple(len(coords[dim]) for dim in named.dims)
+    if array.shape[2:] != expected:
+        raise ValueError(f"{named.name!r} has shape {array.shape[2:]}; this model's is {expected}.")
+    for dim in set(dims) & set(named.dims) & set(array.coords):
+        if (labels := array[dim].values.tolist()) != coords[dim]:
+            if set(labels) != set(coords[dim]):
+                raise ValueError(f"The draws label {dim!r} {labels}, not {coords[dim]}.")
+            array = array.sel({dim: coords[dim]})
+    return array.values.reshape(-1, *expected)
+
+
+def _by_chain_and_draw(values: Any) -> Any:
+    """Selecting one chain or draw drops its dimension."""
+    return values.expand_dims([dim for dim in ("chain", "draw") if dim not in values.dims])

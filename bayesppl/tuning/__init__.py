@@ -1,0 +1,1 @@
+"""Whatever is chosen from the data. Each module hands back plain settings."""

@@ -1,0 +1,53 @@
+"""Choosing each numeric column's family by leave-one-out."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from bayesppl.arrays import Floats, Ints
+from bayesppl.families import Binned, Family, LogNormal, Normal, Poisson
+from bayesppl.families.support import REAL_LINE
+from bayesppl.inference import predictions
+from bayesppl.inference.gathering import Labelled
+from bayesppl.inference.leave_one_out import leave_one_out
+from bayesppl.model import Posterior
+from bayesppl.tuning.powers import count_terms, sample_of_rows
+
+BINS = (3, 5, 8, 16, 32, 64, 128)
+# One pseudo-count a bin would swamp a small class once there are many bins.
+BINNED_MU = 2.0
+# The best of many noisy scores flatters itself, so a family must beat the Normal by this many nats.
+HANDICAPS = {Normal: 0, LogNormal: 1, Poisson: 1, Binned: 2}
+
+
+def choose_families(
+    values: Floats, trial: Callable[[Family, Ints], tuple[Posterior, Labelled]]
+) -> list[Family]:
+    """For each column, the family under which it alone best predicts left-out rows' classes.
+
+    ``trial`` fits one family to some of the columns. Ties go to the earlier, simpler candidate.
+    """
+    most_distinct = max(len(np.unique(column[:100_000])) for column in values.T)
+    # A query may fall where training had no value, and must not be refused for a family's sake.
+    candidates: list[Family] = [Normal(), LogNormal(outside="missing"), Poisson(outside="missing")]
+    candidates += [Binned(n, mu=BINNED_MU) for n in BINS if n == BINS[0] or n < 2 * most_distinct]
+    scores = np.full((len(candidates), values.shape[1]), -np.inf)
+    for row, family in zip(scores, candidates, strict=True):
+        eligible = ~getattr(family, "support", REAL_LINE).excludes(values).any(axis=0)
+        if eligible.any():
+            row[eligible] = _log_scores(*trial(family, np.flatnonzero(eligible)))
+            row -= HANDICAPS[type(family)]
+    return [candidates[best] for best in (scores >= scores.max(axis=0) - 1e-6).argmax(axis=0)]
+
+
+def _log_scores(posterior: Posterior, data: Labelled) -> Floats:
+    """Σ log p(class | this column, the other rows), for each column."""
+    columns, weights = count_terms(posterior), data.full_weights()
+    total = np.zeros(columns)
+    asked = sample_of_rows(posterior, data)
+    for rows, terms in leave_one_out(posterior, data, predictions.terms, columns, asked):
+        joint = np.maximum(terms[1:] + terms[0], -1e300)
+        joint -= joint.max(axis=1, keepdims=True)
+        own = joint[:, data.labels[rows], np.arange(len(rows))]
+        total += np.maximum(own - np.log(np.exp(joint).sum(axis=1)), -50) @ weights[rows]
+    return total
