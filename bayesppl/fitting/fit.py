@@ -44,7 +44,9 @@ class Fit:
         """The posterior under the priors as they are stated, before any μ is learned."""
         settings, factors = self.settings, self.gathered
         if settings.prior is not None:
-            factors = settings.prior.lend(factors, self.schema.names, settings.prior_weight)
+            own = factors[: self.own_factors]
+            lent = settings.prior.lend(own, self.schema.names, settings.prior_weight)
+            factors = [*lent, *factors[self.own_factors :]]
         classes = factors[0].classes
         shares = shares_of(settings.class_prior, settings.class_alpha, classes, self.class_counts)
         return Posterior(
@@ -91,6 +93,8 @@ class Fit:
             old.learns_powers and settings.attribute_weights == old.attribute_weights
         ):
             return None
+        if settings.learned_dependence not in (None, old.learned_dependence):
+            return None
         if not schema.chosen.keys() >= set(schema.requested(settings).automatic()):
             return None
         empty = list(schema.empty_factors(settings))
@@ -103,7 +107,8 @@ class Fit:
     def with_settings(self, settings: Settings) -> "Fit":
         if (changed := self.under(settings)) is None:
             raise ValueError(
-                "Other families, bins or learned attribute weights need the rows. Call fit again."
+                "Other families, bins, parents or learned attribute weights need the rows. "
+                "Call fit again."
             )
         return changed
 
@@ -112,12 +117,18 @@ class Fit:
 
     def as_prior(self) -> EarlierStudy:
         settings = self.settings
-        tallies = [Tally.of(factor, factor.all_seen) for factor in self.undecided.factors]
+        own = self.undecided.factors[: self.own_factors]
+        tallies = [Tally.of(factor, factor.all_seen) for factor in own]
         lent = settings.prior_weight * settings.prior.rows if settings.prior else 0.0
         rows = float(self.class_counts.sum() + lent)
         return EarlierStudy(self.schema.names, rows, tallies, self.schema.all_values_seen(settings))
 
     # Columns and terms
+
+    @property
+    def own_factors(self) -> int:
+        """How many factors come before the added ones. They cover each column once."""
+        return len(self.gathered) - len(self.schema.added(self.settings))
 
     def encode(self, X: Any) -> Rows:
         table = as_query(X, self.schema.names, self.schema.named)
@@ -127,17 +138,18 @@ class Fit:
     def chosen_from_rows(self) -> bool:
         """Whether some choice was made from the rows, which statistics cannot update."""
         binned = any(f.encoding.chosen_from_rows(f.families) for f in self.gathered)
-        return binned or bool(self.schema.chosen) or self.settings.learns_powers
+        learns = self.settings.learns_powers or self.settings.learned_dependence is not None
+        return binned or bool(self.schema.chosen) or learns
 
     @property
     def own_levels(self) -> dict[int, Sequence[Any]]:
         """The levels, or the edges, of each column that has them, by position."""
-        return _levels_of(self.gathered)
+        return _levels_of(self.gathered[: self.own_factors])
 
     @property
     def levels(self) -> dict[int, Sequence[Any]]:
         """Likewise, with those of the earlier study too."""
-        return _levels_of(self.undecided.factors)
+        return _levels_of(self.undecided.factors[: self.own_factors])
 
     @property
     def term_names(self) -> list[Hashable]:
@@ -145,10 +157,11 @@ class Fit:
 
     @property
     def term_order(self) -> Ints:
-        """The terms in the order of the table's columns."""
-        encodings = (factor.encoding for factor in self.gathered)
+        """The terms in the order of the table's columns, and then the added ones."""
+        encodings = (factor.encoding for factor in self.gathered[: self.own_factors])
         places = np.concatenate([e.positions[: len(e.term_names)] for e in encodings])
-        return np.argsort(places, kind="stable")
+        added = np.arange(len(places), len(self.term_names))
+        return np.concatenate([np.argsort(places, kind="stable"), added])
 
 
 def _levels_of(factors: Sequence[Factor[Any]]) -> dict[int, Sequence[Any]]:

@@ -9,6 +9,7 @@ import numpy as np
 from bayesppl.arrays import Flags, Floats, Ints, Labels
 from bayesppl.data.matching import LabelIndex
 from bayesppl.data.queries import positions_of
+from bayesppl.factors.encoding import Encoding
 from bayesppl.factors.factor import Factor
 from bayesppl.factors.family import Assignment, Family
 from bayesppl.families import Categorical
@@ -44,8 +45,9 @@ class Schema:
     # Choices made from the rows: the families of "auto" by position, and each term's power.
     chosen: Mapping[int, Family] = field(default_factory=dict)
     powers: Floats | None = None
-    # What `dependence=` learned from the rows, as values that can be saved.
-    structure: object = None
+    # What `dependence=` learned from the rows, as values that can be saved. For "auto" it is a
+    # (family, positions) pair for each added factor.
+    structure: Any = None
     # How the training file was read, as plain JSON data, if the table came from one.
     reading: object = None
 
@@ -121,8 +123,26 @@ class Schema:
         choice[automatic] = [picked[self.chosen[position]] for position in automatic]
         return requested._replace(families=Assignment((*families, *picked), choice))
 
+    def added(self, settings: Settings) -> Sequence[tuple[Family, Sequence[int]]]:
+        """The family and the positions of each factor over columns that others cover already."""
+        return (self.structure or ()) if settings.learned_dependence == AUTO else ()
+
     def empty_factors(self, settings: Settings) -> Iterator[Factor[Any]]:
-        """A factor for each kind of family in use, with no statistics yet."""
+        """The factors, with no statistics yet: each column's own, and then the added ones."""
+        yield from self._own_factors(settings)
+        for family, positions in self.added(settings):
+            at, names = np.array(positions, np.intp), [self.names[p] for p in positions]
+            families = Assignment((family,), np.zeros(len(at), np.intp))
+            yield self._factor(settings, family.encoding(at, names), families)
+
+    def _factor(self, settings: Settings, encoding: Encoding, families: Assignment) -> Factor[Any]:
+        classes, seed = self.classes.tolist(), settings.random_state
+        return families[0].factor(
+            encoding, families, settings.smoothing, classes, random_state=seed
+        )
+
+    def _own_factors(self, settings: Settings) -> Iterator[Factor[Any]]:
+        """A factor for each kind of family in use."""
         assignment, two_valued = self.assigned(settings)
         members: dict[tuple[str, int], list[Ints]] = {}
         for family, positions in assignment.groups():
@@ -131,7 +151,6 @@ class Schema:
             )
             group = int(positions[0]) if family.is_multivariate else 0
             members.setdefault((kind, group), []).append(positions)
-        classes, smoothing = self.classes.tolist(), settings.smoothing
         # The order must not depend on the settings: learned powers are stored in it.
         for (kind, _), parts in sorted(members.items()):
             positions = parts[0] if len(parts) == 1 else np.sort(np.concatenate(parts))
@@ -142,10 +161,4 @@ class Schema:
                 encoding = TwoValueEncoding(positions, names, [two_valued[p] for p in positions])
             else:
                 encoding = family.encoding(positions, names)
-            yield family.factor(
-                encoding,
-                assignment.take(positions),
-                smoothing,
-                classes,
-                random_state=settings.random_state,
-            )
+            yield self._factor(settings, encoding, assignment.take(positions))

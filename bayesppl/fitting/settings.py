@@ -21,7 +21,7 @@ from bayesppl.fitting.class_prior import require_class_prior
 from bayesppl.fitting.earlier import EarlierStudy
 from bayesppl.tuning.mu import is_shared_and_learned
 
-AUTO = "auto"
+AUTO, TREE = "auto", "tree"
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,6 +51,9 @@ class Settings:
             require_number("class_alpha", value, required=True)
         require_class_prior(self.class_prior)
         self._check_families()
+        if not (self.dependence is None or is_keyed(self.dependence)):
+            advice = " Or map each child column to its parent."
+            require_word("dependence", self.dependence, [TREE, AUTO], advice)
         if is_keyed(self.attribute_weights):
             for value in numbers_in(self.attribute_weights):
                 require_number("Each of attribute_weights", value, required=True)
@@ -102,6 +105,11 @@ class Settings:
     @property
     def learns_powers(self) -> bool:
         return isinstance(self.attribute_weights, str)
+
+    @property
+    def learned_dependence(self) -> str | None:
+        """How dependence is learned from the rows, if it is: "tree" or "auto"."""
+        return self.dependence if isinstance(self.dependence, str) else None
 
     @property
     def smoothing(self) -> Smoothing:

@@ -101,7 +101,7 @@ def _schema_of(settings: Settings, training: Training, whole: Fit | None) -> Sch
     has_auto = AUTO in (settings.numeric, *(settings.columns or {}).values())
     if has_auto and (automatic := schema.requested(settings).automatic()):
         values = table.numbers(np.array(automatic))[:]
-        plain = settings.changed(columns=None, attribute_weights=None, prior=None)
+        plain = settings.changed(columns=None, attribute_weights=None, prior=None, dependence=None)
         plain = plain.changed(mu=None) if plain.learns_mu else plain
 
         def trial(family: Family, columns: Ints) -> tuple[Posterior, Labelled]:
