@@ -16,7 +16,7 @@ from sklearn.base import BaseEstimator
 from bayesppl.arrays import Flags, Floats
 from bayesppl.classifier import NaiveBayes
 from bayesppl.evaluation.measures import LOSS_CAP
-from bayesppl.evaluation.predicting import is_naive_bayes
+from bayesppl.evaluation.refitting import is_naive_bayes
 from bayesppl.evaluation.result import Evaluation
 from bayesppl.evaluation.splits import Splits
 from bayesppl.families import LogNormal, Normal

@@ -2,39 +2,31 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy import sparse, special
 from sklearn.base import BaseEstimator, clone
 from sklearn.frozen import FrozenEstimator
-from sklearn.model_selection._search import BaseSearchCV
-from sklearn.pipeline import Pipeline
-from sklearn.utils import _safe_indexing, indexable
-from sklearn.utils.class_weight import compute_sample_weight
+from sklearn.utils import indexable
 from sklearn.utils.parallel import Parallel, delayed
-from sklearn.utils.validation import has_fit_parameter
 
-from bayesppl.arrays import Floats, Ints, Labels
+from bayesppl.arrays import Floats, Labels
 from bayesppl.classifier import NaiveBayes
 from bayesppl.display import progress
-from bayesppl.evaluation.splits import APPARENT, Pair, Splits
+from bayesppl.evaluation.refitting import (
+    Predictions,
+    Rows,
+    final_step,
+    is_naive_bayes,
+    predictions_of,
+    refit,
+    with_declared_levels,
+)
+from bayesppl.evaluation.splits import APPARENT, Splits
 
-_BEHAVIOUR = ("fit", "predict", "predict_proba", "predict_log_proba", "predict_joint_log_proba")
 # Models that differ only in these are scored from one set of statistics.
 _SAME_STATISTICS = {"alpha", "mu", "base", "class_alpha", "class_prior", "estimate", "ddof"}
-
-
-class Predictions(NamedTuple):
-    """Log probabilities and decided class codes; a model may give either alone.
-
-    ``held_out`` keeps the statistics of leave-one-out, for its joint score.
-    """
-
-    log_proba: Floats | None
-    decisions: Ints | None = None
-    held_out: Any = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,11 +52,10 @@ class Learner:
             return Predictions(held.log_proba(), held_out=held if splits.pairs is None else None)
         X, y = indexable(self.X, splits.classes[splits.codes])
         if is_naive_bayes(getattr(self.model, "estimator", None)):
-            X = _with_declared_levels(X)
-        whole, model = _Rows(X, y, splits.groups, self.weights), self._deployed(splits.classes)
-        refit = delayed(_refit)
+            X = with_declared_levels(X)
+        whole, model = Rows(X, y, splits.groups, self.weights), self._deployed(splits.classes)
         jobs = (
-            refit(model, rows, pair, splits.classes, self.prevalence)
+            delayed(refit)(model, rows, pair, splits.classes, self.prevalence)
             for rows, pair in whole.with_pairs(splits)
         )
         results = Parallel(self.n_jobs, return_as="generator")(jobs)
@@ -77,15 +68,15 @@ class Learner:
 
     def predict_new(self, X: Any, table: Splits) -> Predictions:
         """Train on all the rows, whose classes and groups ``table`` has, and predict ``X``."""
-        rows = _Rows(self.X, table.classes[table.codes], table.groups, self.weights)
+        rows = Rows(self.X, table.classes[table.codes], table.groups, self.weights)
         fitted = rows.fit(self._deployed(table.classes))
-        return _predictions(fitted, rows, X, table.classes, self.prevalence)
+        return predictions_of(fitted, rows, X, table.classes, self.prevalence)
 
     def held_out(self, splits: Splits) -> Any:
         """The statistics of a `NaiveBayes` for these splits."""
         # Labels that are already coded spare the model a second pass over text.
         coded = pd.Series(pd.Categorical.from_codes(splits.codes, splits.classes, validate=False))
-        rows = _Rows(self.X, coded, None, self.weights)
+        rows = Rows(self.X, coded, None, self.weights)
         return rows.held_out(self._deployed(splits.classes), splits.pairs)
 
     def _deployed(self, classes: Labels) -> BaseEstimator:
@@ -93,7 +84,7 @@ class Learner:
         if self.prevalence is None:
             return self.model
         model = clone(self.model)
-        if isinstance(final := _final_step(model), FrozenEstimator):
+        if isinstance(final := final_step(model), FrozenEstimator):
             raise ValueError(
                 "A frozen model cannot be moved to another prevalence. Set its class shares "
                 "yourself, and give its predictions to score(..., prevalence=)."
@@ -123,22 +114,6 @@ def predict_each[Name](
             yield name, Predictions(held.log_proba())
 
 
-def is_naive_bayes(model: object) -> bool:
-    """Whether it is one in behaviour: no wrapper that passes for one, no subclass that differs."""
-    return isinstance(model, NaiveBayes) and all(
-        getattr(type(model), name) is getattr(NaiveBayes, name) for name in _BEHAVIOUR
-    )
-
-
-def align(log_proba: Floats, known: Labels, classes: Labels) -> Floats:
-    """Give probability 0 to the classes that a model does not know."""
-    if (columns := pd.Index(classes).get_indexer(known)).min() < 0:
-        raise ValueError(f"The model knows the class {known[columns.argmin()]!r}, which y lacks.")
-    aligned = np.full((len(log_proba), len(classes)), -np.inf)
-    aligned[:, columns] = log_proba
-    return aligned
-
-
 def _changes(old: BaseEstimator, new: BaseEstimator) -> dict[str, Any]:
     """The parameters of ``new`` that may differ from those of ``old``."""
     before, after = old.get_params(deep=False), new.get_params(deep=False)
@@ -150,157 +125,3 @@ def _same(first: object, second: object) -> bool:
         return first is second or (first == second) is True
     except ValueError:  # A mapping that holds arrays has no single answer.
         return False
-
-
-class _Rows(NamedTuple):
-    X: Any
-    y: Any
-    groups: Ints | None
-    weights: Floats | None
-
-    def take(self, rows: Ints) -> "_Rows":
-        return _Rows(*(None if part is None else _safe_indexing(part, rows) for part in self))
-
-    def fit(self, model: BaseEstimator) -> Any:
-        """Fit a clone. A search that itself splits by group is given the groups."""
-        splits_by_group = "Group" in type(getattr(model, "cv", None)).__name__
-        extra = {"groups": self.groups} if splits_by_group else {}
-        return clone(model).fit(self.X, self.y, **extra, **self.weights_for(model))
-
-    def weights_for(self, model: BaseEstimator) -> dict[str, Floats]:
-        """The weights as arguments of ``fit``: for a pipeline, to every step that takes them."""
-        if self.weights is None:
-            return {}
-        if isinstance(model, BaseSearchCV):
-            return self.weights_for(model.estimator)
-        if not isinstance(model, Pipeline):
-            return {"sample_weight": self.weights}
-        return {
-            f"{name}__{key}": weights
-            for name, step in model.steps
-            if isinstance(step, Pipeline | BaseSearchCV)
-            or hasattr(step, "predict")
-            or has_fit_parameter(step, "sample_weight")
-            for key, weights in self.weights_for(step).items()
-        }
-
-    def held_out(self, model: Any, pairs: list[Pair] | None) -> Any:
-        weights = self.weights
-        if weights is not None and pairs is not None:
-            # A row of no weight trains nothing, and any weight will do to test it.
-            pairs = [(train[weights[train] > 0], test) for train, test in pairs]
-            weights = np.where(weights > 0, weights, 1)
-        return model.held_out(
-            self.X, self.y, pairs, **self._replace(weights=weights).weights_for(model)
-        )
-
-    def with_pairs(self, splits: Splits) -> Iterator[tuple["_Rows", Pair]]:
-        """The rows and positions of each split. Leave-one-out leaves out one repeat of a row."""
-        for train, test in splits:
-            if splits.pairs is None and self.weights is not None and self.weights[test[0]] > 1:
-                everything = np.arange(len(self.weights))
-                yield self._replace(weights=self.weights - (everything == test)), (everything, test)
-            else:
-                yield self, (train, test)
-
-
-def _refit(
-    model: Any, whole: _Rows, pair: Pair, classes: Labels, prevalence: Floats | None
-) -> Predictions:
-    train, test = pair
-    if not _ends_in_naive_bayes(model):
-        training = whole.take(train)
-        if (training.y == training.y[0]).all() and not isinstance(model, FrozenEstimator):
-            # Many classifiers refuse a single class, and the others are certain of it.
-            log_proba = align(np.zeros((len(test), 1)), training.y[:1], classes)
-            return Predictions(log_proba, log_proba.argmax(axis=1))
-        fitted = training.fit(model)
-        model = fitted.best_estimator_ if isinstance(fitted, BaseSearchCV) else None
-        if not _ends_in_naive_bayes(model):
-            X_test = _safe_indexing(whole.X, test)
-            return _predictions(fitted, training, X_test, classes, prevalence)
-    # The last step goes through its statistics, which is what declares all levels and classes.
-    if isinstance(model, Pipeline):
-        if len(model) > 1:
-            steps, training = clone(model[:-1]), whole.take(train)
-            X_train = steps.fit_transform(training.X, training.y, **training.weights_for(steps))
-            X = _stack(X_train, steps.transform(_safe_indexing(whole.X, test)))
-            whole = whole._replace(X=None).take(np.r_[train, test])._replace(X=X)
-            pair = np.arange(len(train)), np.arange(len(train), len(whole.y))
-        model = model[-1]
-    held = whole.held_out(model, [pair])
-    log_proba = align(held.log_proba(), held.classes, classes)
-    return Predictions(log_proba, log_proba.argmax(axis=1))
-
-
-def _predictions(
-    fitted: Any, training: _Rows, X: Any, classes: Labels, prevalence: Floats | None
-) -> Predictions:
-    """A fitted model's own decisions, and its log probabilities in the order of ``classes``."""
-    decisions = pd.Index(classes).get_indexer(np.ravel(fitted.predict(X)))
-    if (decisions < 0).any():
-        raise ValueError(f"{type(fitted).__name__} predicts values that are not classes of y.")
-    if not hasattr(fitted, "predict_proba"):
-        return Predictions(None, decisions)
-    with np.errstate(divide="ignore"):
-        if hasattr(fitted, "predict_log_proba"):
-            log_proba = fitted.predict_log_proba(X)
-        else:
-            log_proba = np.log(fitted.predict_proba(X))
-    if np.isnan(log_proba).any():
-        raise ValueError(f"{type(fitted).__name__} gave NaN as a probability.")
-    if prevalence is None or isinstance(final := _final_step(fitted), NaiveBayes):
-        return Predictions(align(log_proba, fitted.classes_, classes), decisions)
-    assumed = _assumed_shares(final, training)
-    log_proba = log_proba - np.log(assumed, where=assumed > 0, out=np.zeros(len(assumed)))
-    moved = align(log_proba, fitted.classes_, classes) + np.log(prevalence)
-    return Predictions(special.log_softmax(moved, axis=1), moved.argmax(axis=1))
-
-
-def _assumed_shares(fitted: Any, training: _Rows) -> Floats:
-    """The class shares behind a classifier's probabilities, up to a constant."""
-    if hasattr(fitted, "class_log_prior_"):
-        return np.exp(fitted.class_log_prior_)
-    for name in ("class_prior_", "priors_"):
-        if hasattr(fitted, name):
-            return getattr(fitted, name)
-    codes = np.unique(training.y, return_inverse=True)[1]
-    if (class_weight := getattr(fitted, "class_weight", None)) in (
-        "balanced",
-        "balanced_subsample",
-    ):
-        return np.ones(codes.max() + 1)
-    weights = compute_sample_weight(class_weight, training.y)
-    return np.bincount(codes, weights * (1 if training.weights is None else training.weights))
-
-
-def _final_step(model: Any) -> Any:
-    if isinstance(model, Pipeline):
-        return _final_step(model[-1])
-    if isinstance(model, BaseSearchCV):
-        return _final_step(getattr(model, "best_estimator_", model.estimator))
-    return model
-
-
-def _ends_in_naive_bayes(model: Any) -> bool:
-    # A subclass of Pipeline may resample rows, so only the plain one is taken apart.
-    return is_naive_bayes(model[-1] if type(model) is Pipeline else model)
-
-
-def _with_declared_levels(X: Any) -> Any:
-    """Make text columns categorical, so that a search's inner folds meet no unknown level."""
-    if not isinstance(X, pd.DataFrame):
-        return X
-    return X.astype(dict.fromkeys(X.select_dtypes(["object", "string", "bool"]), "category"))
-
-
-def _stack(top: Any, bottom: Any) -> Any:
-    if sparse.issparse(top):
-        return sparse.vstack([top, bottom], format="csr")
-    if hasattr(top, "vstack"):  # polars
-        return top.vstack(bottom)
-    if isinstance(top, pd.DataFrame):
-        # Categoricals whose levels differ would otherwise lose their type.
-        categorical = dict.fromkeys(top.select_dtypes("category"), "category")
-        return pd.concat([top, bottom]).astype(categorical)
-    return np.concatenate([top, bottom])

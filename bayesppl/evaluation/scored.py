@@ -18,7 +18,7 @@ STAND_IN_FOLDS = 10
 
 @dataclass(frozen=True, repr=False, eq=False)
 class ScoredRows:
-    """The base of :class:`Evaluation`. Arrays follow ``splits.rows`` unless they say otherwise."""
+    """The predictions of an :class:`Evaluation`, in the order of ``splits.rows`` unless stated."""
 
     splits: Splits
     split_log_proba: Floats | None

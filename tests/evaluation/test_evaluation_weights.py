@@ -68,6 +68,8 @@ def test_a_row_of_no_weight_is_absent_even_if_impossible():
     [
         GaussianNB(),
         make_pipeline(StandardScaler(), LogisticRegression(tol=1e-9)),
+        bp.NaiveBayes(),
+        make_pipeline(StandardScaler(), bp.NaiveBayes()),
     ],
 )
 def test_weights_reach_the_training_rows(model):
@@ -79,6 +81,15 @@ def test_weights_reach_the_training_rows(model):
     found = bp.evaluate(model, X, y, test=(X, y, WEIGHTS), sample_weight=WEIGHTS)
     expected = bp.evaluate(model, X[rows], y[rows], test=(X[rows], y[rows]))
     assert_allclose(found.summary, expected.summary, atol=1e-5)
+
+
+@pytest.mark.parametrize("model", [GaussianNB(), bp.NaiveBayes(), make_pipeline(bp.NaiveBayes())])
+def test_leave_one_out_leaves_out_one_repeat(model):
+    weights = 1 + WEIGHTS[:20]
+    rows = np.repeat(np.arange(20), weights)
+    found = bp.evaluate(model, X[:20], y[:20], "loo", sample_weight=weights)
+    assert_allclose(found.proba[rows], bp.evaluate(model, X[rows], y[rows], "loo").proba, atol=1e-7)
+    assert np.isnan(found.roc_auc)
 
 
 @pytest.mark.parametrize("protocol", [{"cv": 3}, {"test": (X, y)}])
