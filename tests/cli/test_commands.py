@@ -24,7 +24,7 @@ def as_table(text):
 def test_the_default_study(run):
     out = run("study")
     assert "NUTS confirmed the closed form for all 22 parameters" in out
-    assert "sampling" in run.err
+    assert "sampling" not in run.err
     assert "sampling" not in out
 
 

@@ -1,0 +1,22 @@
+"""How results print: in words, as text or HTML, as JSON, and while they are being computed."""
+
+from bayesppl.display.json_data import json_safe
+from bayesppl.display.parts import MAX_ROWS, Heading, Part, Printable, part_as_html
+from bayesppl.display.waiting import announce, progress
+from bayesppl.display.words import counted, number, rounded, symbol, target_note
+
+__all__ = [
+    "MAX_ROWS",
+    "Heading",
+    "Part",
+    "Printable",
+    "announce",
+    "counted",
+    "json_safe",
+    "number",
+    "part_as_html",
+    "progress",
+    "rounded",
+    "symbol",
+    "target_note",
+]
