@@ -1,6 +1,6 @@
 """One case a family, with SciPy's version of its densities, for the contract tests."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -22,6 +22,20 @@ class Case:
     ml: Any
     predictive: Any
     missing: float = 0.1
+
+    @property
+    def by_class(self):
+        """The default, with every setting of its prior stated for classes 0 and 1."""
+        if hasattr(self.default, "nu0"):
+            stated = {name: {0: value, 1: 2 * value} for name, value in NIG.items()}
+        elif hasattr(self.default, "shape"):
+            stated = {"shape": {0: 2, 1: 5}, "rate": {0: 0.5, 1: 3}}
+        else:
+            levels = {"Categorical": 4, "Binned": 5, "Multinomial": 3, "Bernoulli": 2}
+            base = np.arange(1, 1 + levels[type(self.default).__name__])
+            base = (base / base.sum()).tolist()
+            stated = {"mu": {0: 0.7, 1: 9}, "base": {0: base, 1: base[::-1]}}
+        return replace(self.default, **stated)
 
     def table(self, seed=0, rows=36):
         rng = np.random.default_rng(seed)

@@ -1,6 +1,7 @@
 """What every family must do. The PyMC half of the contract is in tests/ppl."""
 
 import pickle
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -10,9 +11,7 @@ from sklearn.model_selection import KFold, RepeatedKFold, ShuffleSplit, TimeSeri
 
 import bayesppl as bp
 from bayesppl.factors.family import FAMILIES
-from bayesppl.inference.draws import exact_draws
-from bayesppl.results.naming import Naming
-from bayesppl.results.trees import to_tree
+from bayesppl.testing import check_family
 from tests.cases import CASES
 from tests.tables import ESTIMATES, each_left_out, refitted
 
@@ -32,26 +31,54 @@ def assert_same_predictions(a, b, X):
 
 
 def test_every_family_has_a_case():
-    built_in = {name for name, f in FAMILIES.items() if f is getattr(bp, name, None)}
-    assert built_in == set(CASES)
-
-
-def test_merge_equals_fit(case):
-    X, y = case.table()
-    parts = np.array_split(np.argsort(y), [1, 9, 30])
-    models = [bp.NaiveBayes(numeric=case.default).fit(X.iloc[rows], y[rows]) for rows in parts]
-    models[2] = bp.NaiveBayes(numeric=case.default).fit(X.iloc[parts[2], ::-1], y[parts[2]])
-    assert_same_predictions(bp.merge(models), bp.NaiveBayes(numeric=case.default).fit(X, y), X)
-
-
-def test_weights_equal_repeats(case):
-    X, y = case.table()
-    weights = np.arange(len(y)) % 4
-    weighted = bp.NaiveBayes(numeric=case.default).fit(X, y, weights)
-    repeated = bp.NaiveBayes(numeric=case.default).fit(
-        X.loc[X.index.repeat(weights)], y.repeat(weights)
+    public = {name: family for name, family in FAMILIES.items() if family is getattr(bp, name, 0)}
+    by_column = (name for name, f in public.items() if not f.is_multivariate)
+    assert {n for n in by_column if public[n].__module__.startswith("bayesppl.families")} == set(
+        CASES
     )
-    assert_same_predictions(weighted, repeated, X)
+
+
+@pytest.mark.parametrize("prior", ["default", "by_class"])
+def test_the_contract(case, prior):
+    check_family(getattr(case, prior), *case.table())
+
+
+def test_models_merge_in_any_order_of_columns(case):
+    X, y = case.table()
+    first = bp.NaiveBayes(numeric=case.default).fit(X[:9], y[:9])
+    second = bp.NaiveBayes(numeric=case.default).fit(X.iloc[9:, ::-1], y[9:])
+    assert_same_predictions(
+        bp.merge([first, second]), bp.NaiveBayes(numeric=case.default).fit(X, y), X
+    )
+
+
+def test_a_class_with_its_own_prior_equals_a_model_with_that_prior(case):
+    X, y = case.table()
+    own = {name: value for name, value in vars(case.by_class).items() if isinstance(value, dict)}
+    joints = [
+        bp.NaiveBayes(columns={tuple(X): family}).fit(X, y).predict_joint_log_proba(X)
+        for family in (
+            case.by_class,
+            replace(case.default, **{n: v[1] for n, v in own.items()}),
+            case.default,
+        )
+    ]
+    assert_allclose(joints[0][:, 1], joints[1][:, 1])
+    assert_allclose(joints[0][:, 2], joints[2][:, 2])
+    assert not np.allclose(joints[0][:, 1], joints[2][:, 1])
+
+
+@every_estimate
+def test_leave_one_out_under_a_power_prior_equals_refit(case, estimate):
+    (X, y), earlier = case.table(rows=12), bp.NaiveBayes(numeric=case.default).fit(*case.table(1))
+    params = {
+        "columns": {tuple(X): case.by_class},
+        "estimate": estimate,
+        "prior": earlier.as_prior(),
+        "prior_weight": 0.4,
+    }
+    expected = refitted(params, X, y, each_left_out(12), "predict_joint_log_proba")
+    assert_allclose(bp.NaiveBayes(**params).held_out(X, y).joint_log_proba(), expected, 1e-9, 1e-9)
 
 
 @every_estimate
@@ -85,14 +112,15 @@ def test_folds_equal_refit(case, splitter):
         assert_allclose(held.log_proba(estimate=estimate), expected, rtol=1e-9, atol=1e-9)
 
 
-def test_evidence_equals_the_chain_rule(case):
-    X, y = case.table()
-    model = bp.NaiveBayes(numeric=case.fixed).partial_fit(X[:1], y[:1], classes=[0, 1, 2])
-    chained = (
-        case.predictive(X[:0], X.iloc[0]) + np.log(1 / 3)
-        if case is not CASES["Categorical"]
-        else model.log_evidence()
-    )
+@pytest.mark.parametrize("borrows", [False, True])
+def test_evidence_equals_the_chain_rule(case, borrows):
+    (X, y), (earlier_X, earlier_y) = case.table(), case.table(seed=1)
+    model = bp.NaiveBayes(columns=dict.fromkeys("uvw", case.fixed))
+    # SciPy's density of the first row starts the chain.
+    chained = np.log(1 / 3) + case.predictive(earlier_X[(earlier_y == y[0]) & borrows], X.iloc[0])
+    if borrows:
+        model = model.with_params(prior=model.with_params().fit(earlier_X, earlier_y).as_prior())
+    model.partial_fit(X[:1], y[:1], classes=[0, 1, 2])
     for i in range(1, len(y)):
         chained += model.predict_joint_log_proba(X[i : i + 1])[0, y[i]]
         model.partial_fit(X[i : i + 1], y[i : i + 1])
@@ -119,15 +147,10 @@ def test_terms_add_up_also_when_tempered(case, estimate):
     assert_allclose(terms.sum(axis=1), tempered.predict_joint_log_proba(X).ravel())
 
 
-def test_draws_follow_their_marginals_and_average_to_the_predictive(case):
+def test_draws_average_to_the_predictive(case):
     X, y = case.table()
     model = bp.NaiveBayes(numeric=case.default).fit(X, y)
-    names, draws = Naming(model.posterior), exact_draws(model.posterior, 4000, 0)
-    uniforms = names.flat(
-        [part.uniforms(d) for part, d in zip(names.parts, draws.parts, strict=True)]
-    )
-    assert stats.kstest(uniforms, "uniform").pvalue.min() > 1e-4 / uniforms.shape[1]
-    tree = to_tree(names, draws, chains=20)
+    tree = model.sample(draws=200, chains=20, random_state=0)
     by_chain = [
         np.exp(model.predict_joint_log_proba(X[:5], tree.sel(chain=[c]))) for c in range(20)
     ]
