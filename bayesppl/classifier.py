@@ -36,6 +36,7 @@ from bayesppl.results import storage
 from bayesppl.results.explanation import explain
 from bayesppl.results.json_values import to_json
 from bayesppl.results.naming import Naming
+from bayesppl.results.simulation import Simulation, simulate
 from bayesppl.results.summary import Summary, summarise
 from bayesppl.results.trees import Tree, from_tree, to_tree
 
@@ -388,6 +389,32 @@ class NaiveBayes(ClassifierMixin, BaseEstimator):
         float
         """
         return self.posterior.log_evidence()
+
+    def simulate(
+        self,
+        n: int | None = None,
+        source: str = "posterior",
+        y: Any = None,
+        random_state: Seed = None,
+    ) -> Simulation:
+        """Draw the parameters once, then rows from them.
+
+        Parameters
+        ----------
+        n : int
+            The number of rows. It may be left out where ``y`` has one class for each.
+        source : {"posterior", "prior"}, default "posterior"
+            What the parameters are drawn from.
+        y : array-like of shape (n,) or one class, optional
+            Fixes the rows' classes, which are otherwise drawn from the class shares.
+        random_state : int, Generator or None
+
+        Returns
+        -------
+        Simulation
+            With ``X``, ``y``, ``proba`` and ``parameters``.
+        """
+        return simulate(self.fitted, n, source, y, random_state)
 
     def to_pymc(self, X: Any, y: Any, priors: Callable[[], object] | None = None) -> "pm.Model":
         """The explicit generative model, with this model's priors and these rows observed.

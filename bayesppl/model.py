@@ -123,6 +123,10 @@ class Conjugate[B: Belief](Part):
         self.require_proper()
         return self.posterior.draw(size, rng)
 
+    def draw_prior(self, size: int, rng: np.random.Generator) -> Parameters:
+        self.require_proper()
+        return self.prior.draw(size, rng)
+
     def marginals(self, prior_power: float = 1, data_power: float = 1) -> dict[str, Distribution]:
         """A power of the likelihood is the likelihood of scaled statistics."""
         return self.prior.to_power(prior_power).update(self.seen.scaled(data_power)).marginals()
@@ -162,6 +166,9 @@ class Posterior:
     def draw(self, size: int, rng: np.random.Generator) -> Draws:
         """Independent draws of every parameter."""
         return Draws([part.draw(size, rng) for part in self.parts])
+
+    def draw_prior(self, size: int, rng: np.random.Generator) -> Draws:
+        return Draws([part.draw_prior(size, rng) for part in self.parts])
 
     @property
     def parts(self) -> list[Part]:

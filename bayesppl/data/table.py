@@ -2,6 +2,7 @@
 
 from collections.abc import Hashable, Mapping, Sequence
 from copy import copy
+from functools import cached_property
 from numbers import Real
 from typing import Any
 
@@ -9,7 +10,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from bayesppl.arrays import Flags, Floats, Ints
+from bayesppl.arrays import Flags, Floats, Ints, Labels
 
 _NUMBERS = {"integer", "floating", "mixed-integer-float", "decimal"}
 _DATES = {"date", "datetime", "datetime64", "time", "timedelta", "timedelta64", "period"}
@@ -86,15 +87,27 @@ class Table:
             return self.data
         return self.data.take(positions, axis=1) if self.is_frame else self.data[:, positions]
 
+    @cached_property
+    def dtypes(self) -> list[Any]:
+        """Those of a frame's columns, or an array's one."""
+        return self.data.dtypes.tolist() if self.is_frame else [self.data.dtype]
+
+    def types(self) -> Labels:
+        """A letter a column: NumPy's kind, "c" for a categorical, "o" if ordered, "s" if sparse."""
+        if not self.is_frame:
+            return np.full(self.width, "s" if sparse.issparse(self.data) else self.data.dtype.kind)
+        declared = pd.CategoricalDtype
+        return np.array(
+            ["co"[bool(d.ordered)] if isinstance(d, declared) else d.kind for d in self.dtypes]
+        )
+
     def numeric_flags(self, counts_words: bool = False) -> Flags:
         """Which columns hold numbers rather than labels. Words may be counted as True and False."""
-        if counts_words and {
-            d.kind for d in (self.data.dtypes if self.is_frame else [self.data.dtype])
-        } == {"b"}:
+        if counts_words and {dtype.kind for dtype in self.dtypes} == {"b"}:
             return np.ones(self.width, np.bool_)
         if not self.is_frame:
             return np.full(self.width, self.data.dtype.kind in "iuf" or sparse.issparse(self.data))
-        return np.array([self._is_numeric(*column) for column in enumerate(self.data.dtypes)])
+        return np.array([self._is_numeric(*column) for column in enumerate(self.dtypes)])
 
     def _is_numeric(self, position: int, dtype: Any) -> bool:
         if dtype.kind in "iufb" or isinstance(dtype, pd.StringDtype | pd.CategoricalDtype):

@@ -2,12 +2,16 @@
 no column costs a call in Python."""
 
 from abc import abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, ClassVar, Self
 
+import numpy as np
+import pandas as pd
+
 from bayesppl.arrays import Floats, Ints
+from bayesppl.compiled import in_threads
 from bayesppl.data.table import Table
 from bayesppl.factors.encoding import Encoding, Values
 from bayesppl.factors.family import Assignment, Smoothing
@@ -16,6 +20,9 @@ from bayesppl.factors.scorers import Scorer
 from bayesppl.factors.statistics import Statistics
 
 NO_ROWS: Any = None
+
+type Cells = dict[int, np.ndarray | pd.Categorical]
+"""Columns as a user's table holds them, by position."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -80,6 +87,16 @@ class Factor[E: Encoding](Part):
         """
         return None
 
+    # Simulating
+
+    def simulate(self, parameters: Parameters, labels: Ints, rng: np.random.Generator) -> Cells:
+        """Cells for rows of these classes, under one draw of the parameters (classes × slots)."""
+        raise NotImplementedError(f"{type(self).__name__} cannot simulate.")
+
+    def word_rates(self, parameters: Parameters, trained_rows: float) -> Floats | None:
+        """For a block of words, in place of that: each word's Poisson rate in a row, by class."""
+        return None
+
     # Variants
 
     def with_mu(self, mu: float | Floats) -> Self:
@@ -116,3 +133,17 @@ class Factor[E: Encoding](Part):
     def level_counts(self, values: Values) -> Floats | None:
         """For labels, 2 × rows × classes × terms: the weight at each row's level, and at any."""
         return None
+
+
+def by_column(
+    make: Callable[[int, np.random.Generator], Any],
+    positions: Ints,
+    rows: int,
+    rng: np.random.Generator,
+) -> Cells:
+    """Simulate each column d by ``make(d, rng)``, alike on any number of threads."""
+    seeds = rng.integers(2**63, size=len(positions))
+    columns = in_threads(
+        lambda d: make(d, np.random.default_rng(seeds[d])), range(len(seeds)), rows > 20_000
+    )
+    return dict(zip(positions.tolist(), columns, strict=True))

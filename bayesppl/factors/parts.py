@@ -77,6 +77,10 @@ class Part(ABC):
     def draw(self, size: int, rng: np.random.Generator) -> Parameters:
         """Posterior draws, size × classes × slots."""
 
+    def draw_prior(self, size: int, rng: np.random.Generator) -> Parameters:
+        """Likewise, from the prior."""
+        raise NotImplementedError(f"{type(self).__name__} cannot draw from its prior.")
+
     @abstractmethod
     def marginals(self, prior_power: float = 1, data_power: float = 1) -> dict[str, Distribution]:
         """Each parameter's distribution, classes × slots, under prior^a × likelihood^b."""

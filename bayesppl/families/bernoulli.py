@@ -70,6 +70,10 @@ class BernoulliFactor(TableFactor[PresenceEncoding]):
         zeros = _Linear.of(is_zero.astype(np.float64)) if is_zero.any() else None
         return Terms(partial(_score, _Linear.of(np.where(is_zero, 0, log_theta)), zeros))
 
+    def word_rates(self, parameters: Parameters, trained_rows: float) -> Floats:
+        """A Poisson count is 0 with probability exp(−rate). Past 40, that is never."""
+        return np.minimum(-parameters["theta"][:, 0::2], 40)
+
     def of_levels(self, kept: Mapping[int, Ints]) -> Factor[Any]:
         return lumped_codes(self, kept)
 

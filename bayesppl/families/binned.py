@@ -75,6 +75,14 @@ class BinEncoding(CodeEncoding):
                     column[end] = np.nan_to_num(column[neighbour], posinf=1)
         return np.log(np.concatenate(widths))
 
+    def cells_of(self, column: int, codes: Ints, rng: np.random.Generator) -> Floats:
+        """Uniform within each bin."""
+        if not self.levels[column]:
+            return np.full(len(codes), np.nan)
+        edges, widths = self.levels[column], np.exp(self.log_widths[self.tables.slots(column)])
+        lows = np.where(np.isinf(edges[:-1]), edges[1] - widths[0], edges[:-1])
+        return lows[codes] + widths[codes] * rng.random(len(codes))
+
     def chosen_from_rows(self, families: Assignment) -> bool:
         return any(family.edges is None for family, _ in families.groups())
 

@@ -5,12 +5,13 @@ from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
+import pandas as pd
 
 from bayesppl.arrays import Floats, Ints
 from bayesppl.compiled import TILE, kernel
 from bayesppl.data.matching import LabelIndex
 from bayesppl.data.table import Table
-from bayesppl.factors.factor import Factor
+from bayesppl.factors.factor import Cells, Factor, by_column
 from bayesppl.factors.family import Assignment
 from bayesppl.factors.parts import Parameters
 from bayesppl.factors.scorers import Fused, Scorer
@@ -28,6 +29,11 @@ class CodeEncoding(TableEncoding):
     def log_widths(self) -> Floats | float:
         """By slot, what turns a level's probability into a density."""
         return 0.0
+
+    def cells_of(self, column: int, codes: Ints, rng: np.random.Generator) -> Any:
+        """Cells that are read as these codes."""
+        levels = pd.Index(self.levels[column], tupleize_cols=False)
+        return pd.Categorical.from_codes(codes, levels, validate=False)
 
     def slots_of(self, other: Self) -> tuple[Ints, Ints]:
         slots_here, slots_there = [np.empty(0, np.intp)], [np.empty(0, np.intp)]
@@ -62,6 +68,13 @@ class CodedFactor(TableFactor[CodeEncoding]):
         both = np.broadcast_arrays(at_level, tables.totals(counts))
         return np.where(((values >= 0) & (tables.arities > 1))[:, None], both, np.nan)
 
+    def simulate(self, parameters: Parameters, labels: Ints, rng: np.random.Generator) -> Cells:
+        def column(d: int, rng: np.random.Generator) -> Any:
+            codes = draw_codes(np.exp(parameters["theta"][:, self.tables.slots(d)]), labels, rng)
+            return self.encoding.cells_of(d, codes, rng)
+
+        return by_column(column, self.encoding.positions, len(labels), rng)
+
     def of_levels(self, kept: Mapping[int, Ints]) -> Factor[Any]:
         return lumped_codes(self, kept)
 
@@ -86,6 +99,31 @@ def lumped_codes(factor: TableFactor[Any], kept: Mapping[int, Ints]) -> CodedFac
     names = [source.evidence_names[table] for table in kept]
     encoding = CodeEncoding(source.positions[list(kept)], names, levels)
     return CodedFactor(**factor.lumped(kept, encoding))
+
+
+def draw_codes(weights: Floats, rows: Ints, rng: np.random.Generator) -> Ints:
+    """For each of ``rows``, a level drawn in proportion to that row of ``weights``; -1 if none."""
+    codes = np.full(len(rows), -1, np.int32)
+    if weights.shape[1]:
+        _invert(
+            rng.random(len(rows)),
+            rows.astype(np.int32, copy=False),
+            np.ascontiguousarray(weights.cumsum(axis=1)),
+            codes,
+        )
+    return codes
+
+
+@kernel
+def _invert(uniforms: Floats, rows: Ints, cumulative: Floats, out: Ints) -> None:
+    for i in range(len(out)):
+        own, low, size = cumulative[rows[i]], 0, cumulative.shape[1]
+        target = uniforms[i] * own[size - 1]
+        while size > 1:  # A binary search with no branch on the data.
+            half = size // 2
+            low += half * (own[low + half - 1] <= target)
+            size -= half
+        out[i] = low
 
 
 @kernel

@@ -22,6 +22,9 @@ class LogEncoding(NumberEncoding):
     def read(self, table: Table, families: Assignment) -> Floats:
         return np.log(super().read(table, families))
 
+    def cells_of(self, values: Floats) -> Floats:
+        return np.exp(values.clip(-700, 700))
+
     def with_jacobian(self, scorer: Scorer, influence: Flags) -> Scorer:
         return _LessLogs(scorer, influence)
 

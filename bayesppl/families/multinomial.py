@@ -60,6 +60,10 @@ class MultinomialFactor(TableFactor[WordEncoding]):
     def gather(self, values: SparseRows, labels: Ints, weights: Floats, classes: int) -> Statistics:
         return Statistics(values.sums_by_class(labels, weights, classes))
 
+    def word_rates(self, parameters: Parameters, trained_rows: float) -> Floats:
+        """The model is silent on a row's length, which is made Poisson about the training mean."""
+        return np.exp(parameters["theta"]) * self.seen.count.sum() / trained_rows
+
     def rows_seen(self) -> None:
         return None
 

@@ -7,9 +7,9 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from bayesppl.arrays import Flags, Floats, evenly_spaced
+from bayesppl.arrays import Flags, Floats, Ints, evenly_spaced
 from bayesppl.data.stated import is_keyed, require_by_class
-from bayesppl.factors.factor import Factor
+from bayesppl.factors.factor import Cells, Factor, by_column
 from bayesppl.factors.family import Family
 from bayesppl.factors.parts import Distribution, Estimate, Parameters, Variable
 from bayesppl.factors.scorers import Scorer, Terms
@@ -111,6 +111,21 @@ class NumericFactor[B: Belief](Conjugate[B], Factor[NumberEncoding]):
                 return np.where(cancels.T[:, None], np.nan, rest.scorer(estimate).terms(values))
 
         return Terms(terms)
+
+    def simulate(self, parameters: Parameters, labels: Ints, rng: np.random.Generator) -> Cells:
+        def column(d: int, rng: np.random.Generator) -> Floats:
+            if not self.active.ravel()[d]:
+                return self.encoding.cells_of(np.full(len(labels), self._constant(d)))
+            by_row = {name: x[:, d].take(labels) for name, x in parameters.items()}
+            values = self.prior.likelihood(by_row).rvs(size=len(labels), random_state=rng)
+            return self.encoding.cells_of(values)
+
+        return by_column(column, self.encoding.positions, len(labels), rng)
+
+    def _constant(self, d: int) -> float:
+        """The value of a column with no influence, or NaN if it had none."""
+        values = self.all_seen.mean[self.all_seen.count[:, d] > 0, d]
+        return values[0] if len(values) else np.nan
 
     # Describing
 

@@ -113,6 +113,9 @@ class _Poisson(NamedTuple):
     def cdf(self, x: Floats) -> Floats:
         return np.where(x < 0, 0.0, pdtr(x, np.exp(self.log_rate)))
 
+    def rvs(self, size: int, random_state: np.random.Generator) -> Ints:
+        return random_state.poisson(np.exp(self.log_rate), size)
+
 
 class _NegativeBinomial(NamedTuple):
     shape: Floats

@@ -104,6 +104,8 @@ class FixedShares(Shares):
     def draw(self, size: int, rng: np.random.Generator) -> Parameters:
         return {"theta": np.tile(self.log_shares(Estimate("plugin")), (size, 1, 1))}
 
+    draw_prior = draw
+
     def log_evidence(self) -> Floats:
         return xlogy(self.class_counts, self.shares)
 

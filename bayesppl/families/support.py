@@ -87,6 +87,10 @@ class NumberEncoding(Encoding):
                 message = f"Column {names[d]!r} holds {problem}. It is treated as missing."
                 warnings.warn(message, UnseenValueWarning, stacklevel=2)
 
+    def cells_of(self, values: Floats) -> Floats:
+        """The cells that are read as these values."""
+        return values
+
     def with_jacobian(self, scorer: Scorer, influence: Flags) -> Scorer:
         """From the density of the values as read, that of the cells themselves."""
         return scorer

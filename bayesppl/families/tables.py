@@ -151,6 +151,11 @@ class TableFactor[E: TableEncoding](Conjugate[Dirichlet], Factor[E]):
         base = np.where(tables.spread(self.priors.is_marginal), frequencies, self.priors.base)
         return self._prior_on(base).log_evidence(self.seen).sum(axis=-2)
 
+    def draw_prior(self, size: int, rng: np.random.Generator) -> Parameters:
+        self.require_proper()
+        # The classes may have one prior between them, but each has its own table.
+        return self.prior.update(self.seen.scaled(0)).draw(size, rng)
+
     # Scoring
 
     def scorer(self, estimate: Estimate) -> Scorer:

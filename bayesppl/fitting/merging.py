@@ -54,8 +54,9 @@ def _in_order_of(schema: Schema, part: Fit) -> Fit:
         raise ValueError(f"Only some of the models have the column {odd.pop()!r}.")
     new = np.array(positions_of(own.names, schema.names))
     factors = [replace(f, encoding=Tally.of(f, f.seen).moved(new).encoding) for f in part.gathered]
+    old = np.argsort(new)
     moved = replace(
-        own, numeric=own.numeric[np.argsort(new)], values_seen=own.values_seen.moved(new)
+        own, numeric=own.numeric[old], types=own.types[old], values_seen=own.values_seen.moved(new)
     )
     return replace(part, schema=moved, gathered=factors)
 

@@ -41,6 +41,8 @@ class Schema:
     # Which columns came as numbers.
     numeric: Flags
     classes: Labels
+    # How each column was stored, as `Table.types` gives it, for simulating a table like it.
+    types: Labels
     values_seen: ValuesSeen = NONE_SEEN
     # Choices made from the rows: the families of "auto" by position, and each term's power.
     chosen: Mapping[int, Family] = field(default_factory=dict)

@@ -92,7 +92,9 @@ def _schema_of(settings: Settings, training: Training, whole: Fit | None) -> Sch
     table = training.table
     numeric = table.numeric_flags(counts_words(settings.numeric))
     reading = table.data.attrs.get("reading") if table.is_frame else None
-    schema = Schema(table.names, table.named, numeric, training.classes, reading=reading)
+    schema = Schema(
+        table.names, table.named, numeric, training.classes, table.types(), reading=reading
+    )
     if whole:
         schema = replace(schema, values_seen=whole.schema.values_seen)
     elif len(watched := schema.watched(settings)):

@@ -67,6 +67,10 @@ class Mixture(Posterior):
         hyperparameters = {"mu": self.mu.ppf(rng.random(size))}
         return Draws(self.given(hyperparameters).draw(size, rng).parts, hyperparameters)
 
+    def draw_prior(self, size: int, rng: np.random.Generator) -> Draws:
+        hyperparameters = {"mu": np.atleast_1d(self.mu.prior.ppf(rng.random(size)))}
+        return Draws(self.given(hyperparameters).draw_prior(size, rng).parts, hyperparameters)
+
 
 @dataclass(frozen=True)
 class _MixedJoint(Joint):

@@ -25,6 +25,7 @@ def save(fit: Fit, path: str | os.PathLike[str]) -> None:
         "settings": vars(fit.settings),
         "columns": list(schema.names) if schema.named else len(schema.names),
         "numeric": "".join(np.where(schema.numeric, "1", "0")),
+        "types": "".join(schema.types),
         "classes": schema.classes,
         "class_dtype": schema.classes.dtype.str,
         "class_counts": fit.class_counts,
@@ -61,9 +62,15 @@ def load(path: str | os.PathLike[str]) -> Fit:
 
 
 def _current(header: dict[str, Any]) -> dict[str, Any]:
-    """Version 1 kept no record of its file, and took no numbers for labels."""
+    """Version 1 kept no record of its file or its types, and took no numbers for labels."""
     if header["version"] == 1:
-        return header | {"values_seen": NONE_SEEN, "reading": "null", "structure": None}
+        types = header["numeric"].replace("1", "f").replace("0", "O")
+        return header | {
+            "types": types,
+            "values_seen": NONE_SEEN,
+            "reading": "null",
+            "structure": None,
+        }
     return header
 
 
@@ -75,6 +82,7 @@ def _read(archive: zipfile.ZipFile, header: dict[str, Any]) -> Fit:
         named=named,
         numeric=np.array(list(header["numeric"])) == "1",
         classes=np.fromiter(header["classes"], header["class_dtype"]),
+        types=np.array(list(header["types"])),
         values_seen=header["values_seen"],
         chosen=header["chosen"],
         powers=None if header["powers"] is None else np.array(header["powers"]),

@@ -1,0 +1,144 @@
+"""Tables that the model generates: one draw of the parameters, then a class and cells a row."""
+
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from bayesppl import limits
+from bayesppl.arrays import Floats, Ints, Labels, Seed
+from bayesppl.data.labels import codes_among
+from bayesppl.data.stated import require_word
+from bayesppl.display import counted
+from bayesppl.factors.factor import Cells
+from bayesppl.factors.parts import Draws
+from bayesppl.families.coded import draw_codes
+from bayesppl.fitting.fit import Fit
+from bayesppl.fitting.schema import Schema
+from bayesppl.inference import predictions
+from bayesppl.inference.draws import joint_of
+from bayesppl.results.naming import Naming
+from bayesppl.results.trees import to_tree
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Simulation:
+    """A table that a model generated, and the truth behind it.
+
+    Attributes
+    ----------
+    X : table of shape (rows, columns)
+        A frame, an array or a sparse matrix, as the training table was, with its names, levels and
+        types and no missing cell. Measurements are floats even where training had whole numbers.
+    y : ndarray of shape (rows,)
+        The classes.
+    proba : ndarray of shape (rows, classes)
+        Each row's true class probabilities, under the parameters drawn.
+    """
+
+    X: Any
+    y: Labels
+    proba: Floats
+    _fit: Fit = field(repr=False)
+    _draw: Draws = field(repr=False)
+
+    @cached_property
+    def parameters(self) -> Any:
+        """The parameters drawn, as an ``xarray.Dataset`` with the variables of `to_pymc`."""
+        tree = to_tree(Naming(self._fit.posterior), self._draw, chains=1)
+        return tree["posterior"].to_dataset().isel(chain=0, draw=0, drop=True)
+
+    def __repr__(self) -> str:
+        rows, columns = self.X.shape
+        return f"Simulation({counted(rows, 'row')}, {counted(columns, 'column')})"
+
+
+def simulate(fit: Fit, n: int | None, source: str, y: Any, random_state: Seed) -> Simulation:
+    require_word("source", source, ["posterior", "prior"])
+    posterior, rng = fit.posterior, np.random.default_rng(random_state)
+    fixed = _fixed_classes(fit, n, y)
+    draw = posterior.draw(1, rng) if source == "posterior" else posterior.draw_prior(1, rng)
+    *by_factor, shares = ({name: x[0] for name, x in part.items()} for part in draw.parts)
+    rows = int(n or 0) if fixed is None else len(fixed)
+    dense = sum(
+        len(f.encoding.positions) for f in posterior.factors if not f.encoding.accepts_sparse
+    )
+    limits.check(
+        rows * max(1, dense), limits.DRAWN_VALUES, "cells", "Simulate fewer rows at a time."
+    )
+    labels = (
+        draw_codes(np.exp(shares["theta"]), np.zeros(rows, np.int32), rng)
+        if fixed is None
+        else fixed
+    )
+
+    cells: Cells = {}
+    blocks = []
+    for factor, parameters in zip(posterior.factors, by_factor, strict=True):
+        if (rates := factor.word_rates(parameters, fit.class_counts.sum())) is None:
+            cells |= factor.simulate(parameters, labels, rng)
+        else:
+            counts = _word_counts(rates, labels, rng)
+            # A table of absent and present has two slots a word.
+            is_presence = factor.encoding.width > counts.shape[1]
+            blocks.append((factor.encoding.positions, counts.sign() if is_presence else counts))
+    X = _as_table(fit.schema, cells, blocks)
+
+    untempered = replace(posterior, powers=[np.ones_like(powers) for powers in posterior.powers])
+    joint = joint_of(untempered, draw)
+    proba = predictions.by_chunk(
+        lambda part: predictions.proba(lambda _: joint, part), fit.encode(X), len(posterior.classes)
+    )
+    return Simulation(X, fit.schema.classes[labels], proba, fit, draw)
+
+
+def _fixed_classes(fit: Fit, n: int | None, y: Any) -> Ints | None:
+    if (n is not None or y is None) and not (isinstance(n, Integral) and n > 0):
+        raise ValueError(f"n must be a whole number of rows above 0, not {n!r}.")
+    if y is None:
+        return None
+    labels = codes_among([y] * (n or 1) if np.isscalar(y) else y, fit.schema.classes.tolist())
+    if n is not None and n != len(labels):
+        raise ValueError(f"n is {n:,}, but y has {len(labels):,} labels.")
+    return labels
+
+
+def _word_counts(rates: Floats, labels: Ints, rng: np.random.Generator) -> sparse.csr_array:
+    """Independent Poisson counts, drawn a word at a time, so that a word not used costs nothing."""
+    lengths = rng.poisson(rates.sum(axis=1)[labels])
+    limits.check(int(lengths.sum()), limits.DRAWN_VALUES, "words", "Simulate fewer rows at a time.")
+    words = draw_codes(rates, labels.repeat(lengths), rng)
+    entries = np.ones(len(words), np.int64), words, np.r_[0, lengths.cumsum()]
+    counts = sparse.csr_array(entries, (len(labels), rates.shape[1]))
+    counts.sum_duplicates()
+    return counts
+
+
+def _as_table(schema: Schema, cells: Cells, blocks: list[tuple[Ints, sparse.csr_array]]) -> Any:
+    if schema.types[0] == "s":
+        positions, counts = zip(*blocks, strict=True)
+        return sparse.hstack(counts, format="csr")[:, np.argsort(np.concatenate(positions))]
+    for block_positions, block in blocks:
+        cells |= dict(zip(block_positions.tolist(), block.T.toarray(), strict=True))
+    columns = [_as_type(cells[position], kind) for position, kind in enumerate(schema.types)]
+    if not schema.named and all(column.dtype.kind in "iufb" for column in columns):
+        return np.array(columns).T
+    frame = pd.DataFrame(dict(enumerate(columns)), copy=False)
+    return frame.set_axis(list(schema.names), axis=1) if schema.named else frame.to_numpy(object)
+
+
+def _as_type(cells: Any, kind: str) -> Any:
+    if isinstance(cells, pd.Categorical):
+        if kind in "co":
+            return cells.as_ordered() if kind == "o" else cells
+        if not len(cells.categories):
+            return np.full(len(cells), np.nan if kind == "f" else None)
+        cells = cells.categories.array.take(cells.codes)
+        if cells.dtype.kind not in "iufb":
+            return cells
+        cells = np.asarray(cells)
+    return cells.astype({"f": float, "b": bool}[kind], copy=False) if kind in "fb" else cells
