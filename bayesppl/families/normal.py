@@ -56,7 +56,7 @@ class NormalFactor(NumericFactor[NormalInverseGamma]):
                 for by_class in (m2, n > 0, relative_variance(n, mean, m2))
             )
             pooled = pooled_variance(within, column.count, classes, relative, variance)
-            default = default_variance(pooled, m2, *Trust.of(n))
+            default = default_variance(pooled, n, mean, m2, *Trust.of(n))
             return NormalInverseGamma(
                 *resolved(tuple(self._stated), column.mean, variance, default)
             )
@@ -268,7 +268,7 @@ def _scores_without(
                             n, mean, m2, ddof, column_mean[i], variance[i]
                         )
                     else:
-                        default = default_variance(pooled[i], m2, chi2, least_share)
+                        default = default_variance(pooled[i], n, mean, m2, chi2, least_share)
                         centre, kappa, nu, squares = resolved(
                             (m0, kappa0, nu0, s0), column_mean[i], variance[i], default
                         )

@@ -104,9 +104,6 @@ def textbook_estimate(
 
 # The default prior. docs/priors.md gives the reasons for each step.
 
-# A class's s0² is at least this part of the pooled variance, however many equal values it has.
-LEAST_SHARE = 1e-4
-
 
 @formula
 def column_variance(n: Reals, mean: Reals, m2: Reals) -> Reals:
@@ -121,15 +118,24 @@ def relative_variance(n: Reals, mean: Reals, m2: Reals) -> Reals:
 
 
 @formula
+def sameness(relative: Reals, share: Reals) -> Reals:
+    """1 for values that are equal but for rounding, falling smoothly to 0 where they really differ.
+
+    They differ if their `relative_variance` is above 1e-10, or if their variance is above 1e-7 of
+    the one that it is compared with; ``share`` is that ratio. Under 1e-30 of it, they do not.
+    """
+    spread = np.minimum(np.maximum(relative * 1e10, share * 1e7), share * 1e30)
+    return np.maximum(1 - spread * spread, 0.0) ** 2
+
+
+@formula
 def pooled_variance(m2: Reals, n: Reals, classes: Reals, relative: Reals, variance: Reals) -> Reals:
     """The variance within classes, from their summed M2 and `relative_variance`.
 
-    Where rounding could be all the spread that any class has, it rises to the column's variance.
+    Where no class has any spread, the column's variance stands for it.
     """
     within = m2 / pick(n > classes, n - classes, np.maximum(n, 1e-300))
-    share = within / variance
-    beyond_rounding = np.minimum(np.maximum(relative * 1e12, share * 1e8), share * 1e30)
-    return within + variance * np.minimum(np.maximum(2 - beyond_rounding, 0.0), 1.0)
+    return within + variance * sameness(relative, within / variance)
 
 
 class Trust(NamedTuple):
@@ -144,14 +150,20 @@ class Trust(NamedTuple):
     def of(cls, n: Floats) -> Self:
         distinct, inverse = np.unique(n, return_inverse=True)
         chi2 = np.nan_to_num(2 * gammaincinv((distinct - 1) / 2, 0.001))[inverse]
-        return cls(chi2, np.clip(np.exp2(4 - n), LEAST_SHARE, 1))
+        return cls(chi2, np.exp2(np.minimum(4 - n, 0)))
 
 
 @formula
-def default_variance(pooled: Reals, m2: Reals, chi2: Reals, least_share: Reals) -> Reals:
-    """A class's s0²: the pooled variance, unless its own rows show that to be far too wide."""
+def default_variance(
+    pooled: Reals, n: Reals, mean: Reals, m2: Reals, chi2: Reals, least_share: Reals
+) -> Reals:
+    """A class's s0²: the pooled variance, unless its own rows show that to be far too wide.
+
+    Equal values say nothing of the scale on which they would differ.
+    """
     upper_limit = pick(m2 < chi2 * pooled, m2 / chi2, pooled)
-    return np.maximum(upper_limit, least_share * pooled)
+    is_same = sameness(relative_variance(n, mean, m2), m2 / np.maximum(n * pooled, 1e-300))
+    return np.maximum(upper_limit, np.maximum(least_share, is_same) * pooled)
 
 
 @formula

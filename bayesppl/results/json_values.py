@@ -52,7 +52,7 @@ def to_json(value: Any) -> Any:
             return {"date": str(value)}
         case bytes():
             return {"bytes": value.hex()}
-        case _ if hasattr(value, "to_pymc"):
+        case _ if hasattr(value, "param_names"):
             given = dict(zip(value.param_names, value.params, strict=True))
             if hasattr(value, "dist"):  # Truncated wraps another distribution.
                 given = {"dist": value.dist, "lower": value.lower, "upper": value.upper}
