@@ -1,6 +1,7 @@
 from . import datasets as datasets
 from . import plots as plots
 from . import testing as testing
+from .checking import check as check
 from .classifier import NaiveBayes as NaiveBayes
 from .classifier import load as load
 from .classifier import merge as merge

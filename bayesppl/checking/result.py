@@ -1,0 +1,171 @@
+"""What a check found, as tables and as sentences that say what to do."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import pandas as pd
+from sklearn.base import clone
+
+from bayesppl.checking.suggestion import AS_IT_IS, Suggestion, as_code
+from bayesppl.classifier import NaiveBayes
+from bayesppl.display import Part, Printable, counted, json_safe, rounded
+
+# How many findings of each kind get a sentence, and how many pairs a row in print.
+MOST_TOLD, MOST_SHOWN = 3, 10
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Check(Printable):
+    """How a model fits a table.
+
+    Attributes
+    ----------
+    pairs : DataFrame
+        Dependence within classes, strongest first: ``first``, ``second``, ``strength`` (0 to 1,
+        like a correlation), ``p_value``, ``joined`` (the model has the pair) and ``flagged``.
+    columns : DataFrame
+        By column: ``family``, ``misfit`` (0 for a perfect fit), ``p_value``, ``problem``,
+        ``better`` (a family, or None) and ``flagged``. NaN means that it was not judged.
+    cells : DataFrame
+        The outlying cells, least probable first: ``row`` (the label in a frame's index, else the
+        position), ``column``, ``value`` and ``tail_probability``. Each counts as flagged.
+    unchecked : list of str
+        What could not be checked, or was checked only in part.
+    model : NaiveBayes
+        The model, fitted to these rows.
+    rows : int
+        Their number.
+    """
+
+    pairs: pd.DataFrame
+    columns: pd.DataFrame
+    cells: pd.DataFrame
+    unchecked: list[str]
+    model: NaiveBayes
+    rows: int
+    _suggestion: Suggestion | None
+
+    @property
+    def passed(self) -> bool:
+        """Whether nothing was flagged."""
+        return not (self.pairs.flagged.any() or self.columns.flagged.any() or len(self.cells))
+
+    @property
+    def suggested(self) -> NaiveBayes:
+        """An unfitted model that mends what was flagged, or else a copy of the one checked."""
+        return clone(self._suggestion.model if self._suggestion else self.model)
+
+    @property
+    def trials(self) -> pd.DataFrame | None:
+        """Each mend's 5-fold ``log_loss``, with its ``change`` and that one's ``standard_error``."""
+        return self._suggestion.trials if self._suggestion else None
+
+    @property
+    def verdict(self) -> str:
+        """One sentence that counts the findings."""
+        if self.pairs.empty and self.columns.misfit.isna().all():
+            return "Nothing in this table could be checked."
+        if self.passed:
+            return f"The check found nothing against the model in {counted(self.rows, 'row')}."
+        counts = {
+            "dependent pair": self.pairs.flagged.sum(),
+            "misfitting column": self.columns.flagged.sum(),
+            "outlying cell": len(self.cells),
+        }
+        found = _joined([counted(count, noun) for noun, count in counts.items() if count])
+        return f"The check found {found} in {counted(self.rows, 'row')}."
+
+    @property
+    def sentences(self) -> list[str]:
+        """The verdict, the main findings with what to do, and what was not checked."""
+        findings = *self._about_cells(), *self._about_columns(), *self._about_pairs()
+        return [self.verdict, *findings, *self._about_suggestion(), *self.unchecked]
+
+    def _about_cells(self) -> Iterator[str]:
+        columns = self.cells.column.unique()
+        for column in columns[:MOST_TOLD]:
+            cells = self.cells[self.cells.column.isin([column])]
+            values = _joined([f"{value:.10g}" for value in cells.value.unique()], MOST_TOLD)
+            rows = f"row{'s' * (len(cells) > 1)} {listed(cells.row.tolist())}"
+            yield (
+                f"Column {_plain(column)!r} holds {values} in {rows}, which the other rows all but "
+                "rule out. If that is a slip or a code for a missing value, mend it or make it NaN."
+            )
+        if rest := columns[MOST_TOLD:].tolist():
+            yield f"There are outlying cells in {listed(rest)} too."
+
+    def _about_columns(self) -> Iterator[str]:
+        flagged = self.columns[self.columns.flagged].sort_values("misfit", ascending=False)
+        for name, column in flagged[:MOST_TOLD].iterrows():
+            yield (
+                f"Column {name!r} does not fit {type(column.family).__name__}: it {column.problem} "
+                f"(misfit {column.misfit:.2f}). Try bp.{column.better!r}."
+            )
+        if rest := flagged.index[MOST_TOLD:].tolist():
+            yield f"The famil{'ies' if len(rest) > 1 else 'y'} of {listed(rest)} misfit too."
+
+    def _about_pairs(self) -> Iterator[str]:
+        flagged = self.pairs[self.pairs.flagged]
+        told = [
+            f"{pair.first!r} with {pair.second!r} ({pair.strength:.2f})"
+            for pair in flagged[:MOST_TOLD].itertuples()
+        ]
+        if more := len(flagged) - len(told):
+            told.append(counted(more, "more pair"))
+        if told:
+            yield (
+                f"Within classes, columns depend on each other: {_joined(told)}. The model counts "
+                "what they share twice, so its probabilities tend to be too sure. Join them with "
+                "dependence= or bp.MultivariateNormal(), or drop a column that repeats another."
+            )
+
+    def _about_suggestion(self) -> Iterator[str]:
+        if self._suggestion is None:
+            return
+        model, chosen, trials = self._suggestion
+        if chosen == AS_IT_IS:
+            yield "Every mend that was tried raises the held-out log loss, so none is suggested."
+            return
+        before, trial = trials.log_loss[AS_IT_IS], trials.loc[chosen]
+        code = as_code(model)
+        effect = f"held-out log loss from {rounded(before)} to {rounded(trial.log_loss)}"
+        doubt = ", a change within chance" * bool(-trial.change <= 2 * trial.standard_error)
+        yield f"The suggested model, with {chosen}, takes the {effect}{doubt}" + (
+            f": {code}" if len(code) < 600 else ". It is the result's .suggested."
+        )
+
+    def parts(self) -> Iterator[Part]:
+        yield from self.sentences
+        if self.pairs.flagged.any():
+            yield self.pairs[self.pairs.flagged][["first", "second", "strength"]][:MOST_SHOWN]
+        if self.trials is not None:
+            yield self.trials
+
+    def to_dict(self) -> dict[str, Any]:
+        """Strict JSON data.
+
+        Returns
+        -------
+        dict
+            ``passed``, ``sentences``, ``unchecked``, the four tables as lists of rows, and
+            ``suggested`` as Python code.
+        """
+        names = "passed", "rows", "sentences", "unchecked", "pairs", "columns", "cells", "trials"
+        found = {name: getattr(self, name) for name in names}
+        return json_safe(found | {"suggested": as_code(self.suggested)})
+
+
+def listed(names: Sequence[Any]) -> str:
+    """The first few, and a count of the rest."""
+    return _joined([repr(_plain(name)) for name in names], 5)
+
+
+def _plain(name: Any) -> Any:
+    return name.item() if hasattr(name, "item") else name
+
+
+def _joined(words: Sequence[str], most: int | None = None) -> str:
+    if most is not None and len(words) > most:
+        words = [*words[:most], f"{len(words) - most:,} more"]
+    return " and ".join(filter(None, [", ".join(words[:-1]), words[-1]]))

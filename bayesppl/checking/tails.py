@@ -1,0 +1,85 @@
+"""Where each value falls in its held-out predictive: all that the checks ask of a factor."""
+
+from dataclasses import fields, replace
+from functools import singledispatch
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from bayesppl.arrays import Flags, Floats, Ints
+from bayesppl.factors.factor import Factor
+from bayesppl.factors.parts import Distribution
+from bayesppl.families.coded import CodedFactor
+from bayesppl.families.numeric import NumericFactor
+
+
+class Asked(NamedTuple):
+    """Values of one class, as the factor reads them. Each column of each array stands alone."""
+
+    label: int
+    values: Floats
+    # Whether a value is in the factor's statistics, and so must be taken out of them.
+    is_counted: Flags
+    # A rounded value stands for all those within this distance of it.
+    half_step: Floats
+
+
+class Tails(NamedTuple):
+    """P(X ≤ x) and P(X ≥ x), with NaN where there is no value or no distribution."""
+
+    at_most: Floats
+    at_least: Floats
+
+    @property
+    def two_sided(self) -> Floats:
+        return np.minimum(2 * np.minimum(self.at_most, self.at_least), 1)
+
+
+@singledispatch
+def held_out_tails(factor: Factor[Any], asked: Asked) -> Tails:
+    """The tails of each value, given all the other rows.
+
+    Raises NotImplementedError for a factor that has no distribution function.
+    """
+    raise NotImplementedError
+
+
+@held_out_tails.register
+def _of_numbers(factor: NumericFactor, asked: Asked) -> Tails:
+    with np.errstate(all="ignore"):
+        weights: Any = asked.is_counted[:, None].astype(np.float64)
+        rest, _ = factor.without(asked.values, asked.label, weights)
+        belief, shape = rest.posterior, rest.seen.count.shape
+        arrays = {f.name: x for f in fields(belief) if np.ndim(x := getattr(belief, f.name))}
+        own = {name: np.broadcast_to(x, shape)[:, asked.label] for name, x in arrays.items()}
+        tails = tails_of(replace(belief, **own).predictive(), asked)
+    return Tails(*(np.where(factor.active, tail, np.nan) for tail in tails))
+
+
+def tails_of(distribution: Distribution, asked: Asked) -> Tails:
+    """Those of a distribution that broadcasts against the values."""
+    if not hasattr(distribution, "cdf"):
+        raise NotImplementedError
+    x = asked.values
+    low, high = x - asked.half_step, x + asked.half_step
+    if hasattr(distribution, "logpmf"):
+        low, high = x - 1, x
+    at_least = distribution.sf(low) if hasattr(distribution, "sf") else 1 - distribution.cdf(low)
+    return Tails(distribution.cdf(high), at_least)
+
+
+@held_out_tails.register
+def _of_levels(factor: CodedFactor, asked: Asked) -> Tails:
+    """Levels have no order of their own, so they are taken from the commonest to the rarest."""
+    tables, codes = factor.tables, asked.values
+    if not tables.width:
+        return Tails(*np.full((2, *codes.shape), np.nan))
+    weight: Floats = factor.posterior.concentration[asked.label]
+    table_of_slot = tables.spread(np.arange(len(tables.arities)))
+    order = np.lexsort((-factor.seen.count.sum(axis=0), table_of_slot))
+    totals, up_to = tables.totals(weight), np.empty(tables.width)
+    up_to[order] = weight[order].cumsum() - tables.spread(totals.cumsum() - totals)
+    is_known = (codes >= 0) & (tables.arities > 1) & (totals > 1)
+    slots: Ints = np.where(is_known, tables.offsets[:-1] + codes, 0)
+    others = np.where(is_known, totals - 1, np.nan)
+    return Tails((up_to[slots] - 1) / others, 1 - (up_to[slots] - weight[slots]) / others)
