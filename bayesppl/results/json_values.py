@@ -54,7 +54,7 @@ def to_json(value: Any) -> Any:
             return {"bytes": value.hex()}
         case _ if hasattr(value, "param_names"):
             given = dict(zip(value.param_names, value.params, strict=True))
-            if hasattr(value, "dist"):  # Truncated wraps another distribution.
+            if hasattr(value, "dist") and hasattr(value, "lower"):  # Truncated wraps another.
                 given = {"dist": value.dist, "lower": value.lower, "upper": value.upper}
             return {"preliz": to_json([type(value).__name__, given])}
     raise ValueError(
