@@ -58,7 +58,7 @@ class Check(Printable):
 
     @property
     def trials(self) -> pd.DataFrame | None:
-        """Each mend's 5-fold ``log_loss``, with its ``change`` and that one's ``standard_error``."""
+        """Each mend's 5-fold ``log_loss``, its ``change``, and the ``standard_error`` of that."""
         return self._suggestion.trials if self._suggestion else None
 
     @property

@@ -6,6 +6,7 @@ For traces, ranks and predictive checks, give `NaiveBayes.sample`'s trees to Arv
 from bayesppl.plots.checks import sweep, verification
 from bayesppl.plots.columns import densities, parameters
 from bayesppl.plots.experiments import experiment
+from bayesppl.plots.fit import dependence, predictive
 from bayesppl.plots.predictions import explanation, intervals
 from bayesppl.plots.scores import calibration, confusion, difference, learning_curve
 
@@ -13,12 +14,14 @@ __all__ = [
     "calibration",
     "confusion",
     "densities",
+    "dependence",
     "difference",
     "experiment",
     "explanation",
     "intervals",
     "learning_curve",
     "parameters",
+    "predictive",
     "sweep",
     "verification",
 ]
