@@ -3,12 +3,13 @@
 For traces, ranks and predictive checks, give `NaiveBayes.sample`'s trees to ArviZ's own plots.
 """
 
-from bayesppl.plots.checks import sweep, verification
+from bayesppl.plots.checks import verification
 from bayesppl.plots.columns import densities, parameters
 from bayesppl.plots.experiments import experiment
 from bayesppl.plots.fit import dependence, predictive
 from bayesppl.plots.predictions import explanation, intervals
 from bayesppl.plots.scores import calibration, confusion, difference, learning_curve
+from bayesppl.plots.sweeps import sweep
 
 __all__ = [
     "calibration",

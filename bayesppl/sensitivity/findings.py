@@ -2,71 +2,65 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Literal
 
 import numpy as np
 import pandas as pd
 
 from bayesppl.arrays import Floats, Ints
-from bayesppl.display import Part, Printable, counted, rounded, symbol
-from bayesppl.evaluation import Splits
+from bayesppl.display import Part, Printable, counted, rounded
+from bayesppl.evaluation import Difference, Splits
+from bayesppl.sensitivity.paths import SPELLINGS, Own, label_of, setting_of
+from bayesppl.sensitivity.scores import Scored, paired_error
 
 # The prior matters when priors that score alike disagree on this share of the rows.
 NOTABLE_SHARE = 0.02
 # A gain in log loss below this is too small to care about, however certain.
 NOTABLE_GAIN = 0.01
-FRAGILE_ROWS = 5
-_PRIORS = {"mu": "Dirichlet prior", "alpha": "Dirichlet prior", "numeric__nu0": "numeric prior"}
+# One-sided 95%, times 1.5: held-out rows train each other's models, which on a table of noise
+# more than doubles the variance of their mean loss.
+STANDARD_ERRORS = 1.645 * 1.5
+# In fewer rows than this, a standard error is no guide.
+FEWEST_ROWS = 10
+# A prior is near the model's own within this factor.
+NEARBY = 3.2
 
-
-class Scored(NamedTuple):
-    """What a sweep keeps of one evaluation."""
-
-    log_loss: float
-    error: float
-    losses: Floats
-    decisions: Ints
-    # The predictions that changed since the setting before, and how far along that step each did.
-    flipped: Ints
-    fractions: Floats
-
-    @classmethod
-    def of(cls, result: Any, before: Any) -> "Scored":
-        flipped = np.flatnonzero(result.decisions != before.decisions)
-        old, new = before.decisions[flipped], result.decisions[flipped]
-        with np.errstate(invalid="ignore"):
-            then, now = (
-                r.split_log_proba[flipped, old] - r.split_log_proba[flipped, new]
-                for r in (before, result)
-            )
-            fractions = np.nan_to_num(then / (then - now), nan=0.5)
-        losses, decisions = result.terms("log_loss"), result.decisions.astype(np.int16)
-        return cls(result.log_loss, result.error, losses, decisions, flipped, fractions)
-
-
-def varies(scores: pd.Series) -> bool:
-    """Whether some scores differ by more than rounding."""
-    return bool(scores.max() > scores.min() + 1e-9)
-
-
-def paired_error(splits: Splits, first: Scored, second: Scored) -> float:
-    """The standard error of a difference in log loss, over rows. Repeats are not new rows."""
-    with np.errstate(invalid="ignore"):
-        gaps = first.losses - second.losses
-        if len(gaps) > splits.distinct_rows:
-            gaps = splits.mean_by_row(gaps)
-        return float(gaps.std(ddof=1) / np.sqrt(len(gaps))) if len(gaps) > 1 else np.nan
+type Outcome = Literal["beaten", "no signal", "small", "unbeaten", "cannot tell", "unranked"]
 
 
 @dataclass(frozen=True, repr=False)
 class Findings(Printable):
-    """Along ``parameter``: the ``best`` value by held-out log loss and the ``best_evidence`` one;
-    the range from ``low`` to ``high`` that scores within one paired standard error of the best;
-    how many of the ``rows`` have ``changed`` their held-out class somewhere in it; the ``gain`` of
-    the best over the model's own prior; and the ``fragile`` rows, whose class changes soonest.
+    """What a sweep along one numeric ``parameter`` shows. ``verdict`` says it in sentences.
+
+    Attributes
+    ----------
+    outcome : str
+        "beaten": the best value is shown to beat the model's own by more than 0.01 in log loss.
+        "no signal": it does, but only by predicting as the class shares alone would.
+        "small": it is shown that none does, and values near the model's own score as it does.
+        "unbeaten": none does, but a value near the model's own is worse. "cannot tell": neither
+        is shown. "unranked": every loss is infinite, or the parameter is a prevalence.
+    own : Own
+        The model's own value, from ``low`` to ``high`` where it differs by column or class.
+    own_log_loss : float
+    best, best_evidence : float
+        The best values by held-out log loss and by evidence. Both are on the path.
+    low, high : float
+        The range about ``best`` that scores within one paired standard error of it.
+    ends : tuple of float
+        The first and last values tried.
+    changed, rows : int
+        How many of the rows change their held-out class somewhere from ``low`` to ``high``.
+    gain, gain_se : float
+        The model's own log loss less the best, and its paired standard error.
+    fragile : DataFrame
+        Up to five distinct rows whose class changes soonest, which stand at ``fragile_positions``.
     """
 
     parameter: str
+    outcome: Outcome
+    own: Own
+    own_log_loss: float
     best: float
     best_evidence: float
     low: float
@@ -80,122 +74,161 @@ class Findings(Printable):
     fragile_positions: Ints
 
     @property
+    def label(self) -> str:
+        """The parameter in words or symbols, such as "ν0" or "prevalence of sick"."""
+        return label_of(self.parameter)
+
+    @property
     def beats_own(self) -> bool:
-        return self.gain > NOTABLE_GAIN and not self.gain <= 2 * self.gain_se
+        return self.outcome == "beaten"
 
     @property
     def matters(self) -> bool:
+        """Whether the prior is shown to matter. False may also mean that these rows cannot tell."""
         return self.beats_own or self.changed >= NOTABLE_SHARE * self.rows
 
     @property
+    def headline(self) -> str:
+        """Whether the prior matters, with the model's own value and the gain."""
+        name, prior = self.label, _prior_named(self.parameter)
+        own = "the model's own" + f" ({name} = {self.own})" * (not np.isnan(self.own.low))
+        if setting_of(self.parameter) == "class_prior":
+            return (
+                f"These rows cannot choose the {name}, which is {self.own} in the model: their "
+                "scores favour their own mix of classes, whatever the mix where the model is used."
+            )
+        if self.outcome == "unranked":
+            return f"The held-out log loss is infinite at every {name}, so it cannot rank priors."
+        losses = _told_apart(self.own_log_loss, self.own_log_loss - self.gain)
+        gain = f"against {own}, {name} = {rounded(self.best)} takes the held-out log loss {losses}"
+        no_gain = f"no {name} tried beats {own}"
+        by_much = f" by {NOTABLE_GAIN:g} in held-out log loss"
+        match self.outcome:
+            case "beaten" if np.isinf(self.gain):
+                return f"The {prior} matters here: {own} has an infinite held-out log loss."
+            case "beaten":
+                return f"The {prior} matters here: {gain}."
+            case "no signal":
+                return (
+                    f"No {name} tried is shown to beat the class shares alone: {gain}, which is "
+                    "about what they score."
+                )
+            case "small":
+                role = "matters for some rows" if self.matters else "matters little"
+                return f"The {prior} {role} here: {no_gain}{by_much}."
+            case "unbeaten":
+                return f"The {prior} is well set: {no_gain}{by_much}, and some near it do worse."
+        doubt = f"These {self.rows:,} rows cannot tell whether the {prior} matters"
+        if self.gain < NOTABLE_GAIN / 20:
+            return f"{doubt}: {no_gain} on them, but a gain of {NOTABLE_GAIN:g} is not ruled out."
+        error = f"a standard error of {self.gain_se:.2g}"
+        return f"{doubt}: {gain}, a gain of {self.gain:.2g} with {error}."
+
+    @property
     def verdict(self) -> str:
-        return " ".join(self._verdict(symbol(self.parameter)))
-
-    def _verdict(self, name: str) -> Iterator[str]:
-        if np.isnan(self.best):
-            yield f"The held-out log loss is infinite at every {name}, so it cannot rank priors."
-            return
-        prior, best = _PRIORS.get(self.parameter, "prior"), f"{name} = {rounded(self.best)}"
-        if np.isinf(self.gain):
-            yield f"The {prior} matters here: the model's own has an infinite held-out log loss."
-        elif self.beats_own:
-            gain = f"{rounded(self.gain)} ± {self.gain_se:.2g}"
-            yield f"The {prior} matters here: {best} lowers the held-out log loss by {gain}."
-        else:
-            role = "matters for some rows" if self.matters else "matters little"
-            yield f"The {prior} {role} here. No {name} tried beats the model's own by much."
+        """The headline, and how many predictions differ among the values that score alike."""
+        if self.outcome == "unranked":
+            return self.headline
         if self.low == self.high:
-            yield f"No other value is within one paired standard error of the best, {best}."
-        else:
-            low, high = (
-                f"{rounded(x)}{' (the end of the path)' * (x in self.ends)}"
-                for x in (self.low, self.high)
-            )
-            yield (
-                f"Every {name} from {low} to {high} scores within one paired standard error of the "
-                f"best, and that range changes {self.changed:,} of "
-                f"{counted(self.rows, 'held-out prediction')}."
-            )
+            best = f"{self.label} = {rounded(self.best)}"
+            alike = f"No other value is within one paired standard error of the best, {best}."
+            return f"{self.headline} {alike}"
+        low, high = (
+            f"{rounded(x)}{' (the end of the path)' * (x in self.ends)}"
+            for x in (self.low, self.high)
+        )
+        return (
+            f"{self.headline} Every {self.label} from {low} to {high} scores within one paired "
+            f"standard error of the best, and that range changes {self.changed:,} of "
+            f"{counted(self.rows, 'held-out prediction')}."
+        )
 
-    def _best(self, name: str) -> Iterator[str]:
-        edge = ", at the end of the range tried" if self.best in self.ends else ""
-        yield f"The best {name} by held-out log loss is {rounded(self.best)}{edge}."
+    def _best(self) -> Iterator[str]:
+        def placed(value: float) -> str:
+            return rounded(value) + ", at the end of the range tried" * (value in self.ends)
+
+        yield f"The best {self.label} by held-out log loss is {placed(self.best)}."
         yield "That score was picked after seeing it, so it is a little optimistic."
-        if toward := {0: "0", np.inf: "∞"}.get(self.best_evidence):
-            yield f"The evidence keeps rising as {name} goes to {toward}."
-        elif not np.isnan(self.best_evidence):
-            yield f"The evidence is highest at {rounded(self.best_evidence)}."
+        if not np.isnan(self.best_evidence):
+            yield f"The best by evidence is {placed(self.best_evidence)}."
 
     def parts(self) -> Iterator[Part]:
-        name = symbol(self.parameter)
         yield self.verdict
-        if not np.isnan(self.best):
-            yield " ".join(self._best(name))
+        if self.outcome != "unranked":
+            yield " ".join(self._best())
         if len(self.fragile):
-            yield f"The most fragile rows change class nearest to the best {name}:"
+            yield f"The most fragile rows change class nearest to the best {self.label}:"
             yield self.fragile
         else:
             first, last = map(rounded, self.ends)
-            yield f"No held-out prediction changes for {name} from {first} to {last}."
+            yield f"No held-out prediction changes for {self.label} from {first} to {last}."
 
 
-def findings_of(
-    table: pd.DataFrame,
-    name: str,
-    splits: Splits,
+def _prior_named(parameter: str) -> str:
+    setting, (head, _, _) = setting_of(parameter), parameter.partition("__")
+    if setting == "prior_weight":
+        return "earlier study's weight"
+    if head == "numeric" and setting not in SPELLINGS:
+        return "numeric prior"
+    if parameter in SPELLINGS or head == "numeric":
+        return "Dirichlet prior"
+    return "prior" + "".join(label_of(parameter).partition(" of ")[1:])
+
+
+def _told_apart(before: float, after: float) -> str:
+    """Two scores, with three digits or as many more as show that they differ."""
+    digits = next((d for d in range(3, 7) if f"{before:.{d}g}" != f"{after:.{d}g}"), 3)
+    return f"from {before:#.{digits}g} to {after:#.{digits}g}".replace(". ", " ").rstrip(".")
+
+
+def outcome_of(
+    values: Floats,
     scored: Sequence[Scored],
     own: Scored,
-    optimum: float,
-    row_labels: pd.Index,
-) -> Findings:
-    order = np.argsort(table[name].to_numpy(), kind="stable")
-    table, scored = table.iloc[order], [scored[i] for i in order]
-    values, losses = table[name].to_numpy(float), table["log_loss"].to_numpy()
-    best = low = high = int(losses.argmin())
+    own_value: Own,
+    splits: Splits,
+    best_against_own: Difference | None,
+) -> Outcome:
+    """Judge a path. A winner must pass the robust comparison, and the wider margin too."""
     with np.errstate(invalid="ignore"):
-        alike = losses - losses[best] <= table["se"].to_numpy()
+        gains = own.log_loss - np.array([score.log_loss for score in scored])
+    if not any(np.isfinite(score.log_loss) for score in scored):
+        return "unranked"
+    if np.isinf(own.log_loss):
+        return "beaten"
+    if best_against_own is None:
+        return "cannot tell"
+    margins = STANDARD_ERRORS * np.array([paired_error(splits, own, score) for score in scored])
+    best = gains.argmax()
+    is_clear = best_against_own.capped or gains[best] - margins[best] > NOTABLE_GAIN
+    if best_against_own.verdict == "better" and is_clear:
+        return "no signal" if _is_like_the_shares(scored[best], splits) else "beaten"
+    with np.errstate(invalid="ignore"):
+        may_gain = (gains + margins >= NOTABLE_GAIN).any()
+    if may_gain or (gains[best] > 0 and best_against_own.verdict == "undecided"):
+        return "cannot tell"
+    # On a coarse path, the model's neighbours stand for what is near it.
+    first, last = np.searchsorted(values, [own_value.low * 0.999, own_value.high * 1.001])
+    near = (values >= own_value.low / NEARBY) & (values <= own_value.high * NEARBY)
+    near[max(first - 1, 0) : last + 1] = True
+    return "unbeaten" if (gains[near] < -NOTABLE_GAIN).any() else "small"
+
+
+def _is_like_the_shares(score: Scored, splits: Splits) -> bool:
+    """Whether a setting scores as each row's class share among the other rows would."""
+    counts = np.bincount(splits.codes, minlength=len(splits.classes))
+    losses = np.log((counts.sum() - 1 + len(counts)) / counts[splits.actual])
+    margin = STANDARD_ERRORS * paired_error(splits, score, score._replace(losses=losses))
+    return bool(abs(score.log_loss - losses.mean()) < margin + NOTABLE_GAIN)
+
+
+def alike_range(losses: Floats, errors: Floats) -> tuple[int, int]:
+    """The run of settings about the best that score within one standard error of it."""
+    low = high = int(losses.argmin())
+    with np.errstate(invalid="ignore"):
+        alike = losses - losses.min() <= errors
     while low > 0 and alike[low - 1]:
         low -= 1
-    while high + 1 < len(values) and alike[high + 1]:
+    while high + 1 < len(losses) and alike[high + 1]:
         high += 1
-    decisions = np.array([score.decisions for score in scored])
-    differs = decisions != decisions[best]
-    if np.isnan(optimum) and varies(table["log_evidence"]):
-        optimum = values[table["log_evidence"].argmax()]
-
-    fragile = _fragile(values, scored, best, splits).rename(columns={"at": f"near {symbol(name)}"})
-    return Findings(
-        parameter=name,
-        best=values[best] if np.isfinite(losses[best]) else np.nan,
-        best_evidence=optimum,
-        low=values[low],
-        high=values[high],
-        ends=(values[0], values[-1]),
-        changed=len(np.unique(splits.rows[differs[low : high + 1].any(axis=0)])),
-        rows=splits.distinct_rows,
-        gain=own.log_loss - scored[best].log_loss,
-        gain_se=paired_error(splits, own, scored[best]),
-        fragile=fragile.set_axis(row_labels[fragile.index].rename("row")),
-        fragile_positions=fragile.index.to_numpy(),
-    )
-
-
-def _fragile(values: Floats, scored: Sequence[Scored], best: int, splits: Splits) -> pd.DataFrame:
-    """The rows that change class nearest to the best value, interpolating between settings."""
-    is_positive = values[0] > 0
-    scale, changes = np.log(values) if is_positive else values, []
-    for step, score in enumerate(scored):
-        at = scale[step - 1] + score.fractions * (scale[step] - scale[step - 1])
-        beyond = scored[step if step > best else step - 1]
-        change = {
-            "actual": splits.classes[splits.actual[score.flipped]],
-            "predicted": splits.classes[scored[best].decisions[score.flipped]],
-            "becomes": splits.classes[beyond.decisions[score.flipped]],
-            "at": at,
-        }
-        changes.append(pd.DataFrame(change, splits.rows[score.flipped]))
-    table = pd.concat(changes).sort_values(
-        "at", key=lambda at: abs(at - scale[best]), kind="stable"
-    )
-    table = table[~table.index.duplicated()].head(FRAGILE_ROWS)
-    return table.assign(at=np.exp(table["at"])) if is_positive else table
+    return low, high

@@ -1,157 +1,356 @@
 """One table, many priors."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from itertools import product
 from numbers import Real
 from typing import Any, ClassVar
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
-from bayesppl.arrays import Seed
+from bayesppl.arrays import Floats, Ints, Seed
 from bayesppl.classifier import NaiveBayes
+from bayesppl.data.costs import Costs, cost_matrix
 from bayesppl.data.queries import row_labels
+from bayesppl.data.table import Table
 from bayesppl.display import progress
-from bayesppl.evaluation import Evaluation, make_splits
+from bayesppl.evaluation import Evaluation, Splits, compare, make_splits
+from bayesppl.evaluation.inputs import Protocol
 from bayesppl.fitting.fit import Fit
-from bayesppl.sensitivity import paths
-from bayesppl.sensitivity.findings import Findings, Scored, findings_of, paired_error, varies
-from bayesppl.sensitivity.tipping import tipping_points
+from bayesppl.fitting.held_out import HeldOut
+from bayesppl.inference import predictions
+from bayesppl.sensitivity import findings, paths
+from bayesppl.sensitivity.findings import Findings
+from bayesppl.sensitivity.grids import default_grid, log_evidence
+from bayesppl.sensitivity.scores import Scored, Scoring, fragile_rows, paired_error, varies
+from bayesppl.sensitivity.tipping import can_tip, tipping_points
+
+NAMED = "prior"
+OWN, NEAR_OWN = "the model's own", "nearest to the model's own"
+BEST_EVIDENCE, BEST_LOSS = "best evidence", "best log loss"
 
 
 class Sweep(pd.DataFrame):
     """A row a setting: its parameters, ``log_evidence``, held-out ``log_loss`` and ``error``, the
     share of predictions ``changed`` from the model's own, the paired standard error ``se`` of the
-    log loss against the best setting's, and a ``mark`` for named and best priors.
+    log loss against the best setting's, and a ``mark`` for the model's own, named and best priors.
+    Under costs there is the mean ``cost`` too.
 
-    ``parameters`` names what was swept. With query rows, ``queries`` has ``probability``,
-    ``lower`` and ``upper`` by setting, row and class, and along μ or α, ``tipping`` has their
-    tipping points. Along one numeric parameter, ``findings`` says it all in sentences.
+    A copy, a selection, a sorted table and a pickle keep the attributes, which go on describing
+    the whole sweep.
+
+    Attributes
+    ----------
+    parameters : list of str
+        What was swept.
+    own : Series
+        The ``log_evidence``, ``log_loss`` and ``error`` of the model as it was given.
+    findings : Findings or None
+        Along one numeric parameter, what it all shows, in sentences.
+    queries : DataFrame or None
+        With query rows, ``probability``, ``lower`` and ``upper`` by setting, row and class, and
+        whether that class is ``decided``.
+    tipping : DataFrame or None
+        Their tipping points, along one numeric parameter.
     """
 
-    _metadata: ClassVar[list[str]] = ["parameters", "queries", "tipping", "findings", "_fits"]
-    parameters: list[str]
-    queries: pd.DataFrame | None
-    tipping: pd.DataFrame | None
-    findings: Findings | None
-    _fits: list[Fit]
+    _metadata: ClassVar[list[str]] = [
+        *("parameters", "own", "findings", "queries", "tipping"),
+        *("_fits", "_costs"),
+    ]
+    # A table that pandas makes of several sweeps has these.
+    parameters: Sequence[str] = ()
+    own: pd.Series | None = None
+    findings: Findings | None = None
+    queries: pd.DataFrame | None = None
+    tipping: pd.DataFrame | None = None
+    _fits: Sequence[Fit] = ()
+    _costs: Floats | None = None
+
+    @property
+    def _constructor(self) -> type["Sweep"]:
+        return Sweep
 
     def follow(self, queries: Any, prob: float = 0.9, random_state: Seed = 0) -> None:
-        """Set ``queries`` and ``tipping`` for these rows, under the models of the whole table."""
+        """Set ``queries`` and ``tipping`` for these rows, under the models of the whole table.
+
+        Parameters
+        ----------
+        queries : table of shape (rows, columns)
+            Or a dict for one row.
+        prob : float, default 0.9
+            The probability of each central interval.
+        random_state : int, Generator or None
+        """
+        if not self._fits:
+            raise ValueError("This table was made of several sweeps. Follow rows in one of them.")
         own, *others = self._fits
-        along = [_along(fit, queries, prob, random_state) for fit in others]
+        along = [_along(fit, queries, prob, random_state, self._costs) for fit in others]
         self.queries = pd.concat(along, keys=range(len(along)), names=["setting"])
-        if (
-            self.findings
-            and self.parameters[0] in ("mu", "alpha")
-            and not isinstance(own.settings.smoothing.mu, str)
-        ):
-            self.tipping = tipping_points(NaiveBayes.from_fit(own), queries, self.parameters[0])
+        if self.findings and can_tip(own, name := self.findings.parameter):
+            self.tipping = tipping_points(NaiveBayes.from_fit(own), queries, name, self._costs)
 
 
 def sweep(
     model: NaiveBayes,
     X: Any,
-    y: Any,
-    cv: Any = "loo",
+    y: ArrayLike,
+    cv: Protocol = "loo",
     *,
     over: str | None = None,
+    priors: Mapping[str, NaiveBayes | Mapping[str, object]] | None = None,
     queries: Any = None,
+    costs: Costs | None = None,
     prob: float = 0.9,
-    groups: Any = None,
+    groups: ArrayLike | None = None,
     repeats: int = 1,
     random_state: Seed = 0,
-    **grid: Any,
+    **grid: object,
 ) -> Sweep:
     """Evidence and held-out scores at each setting, equal to a fresh fit and evaluation there.
 
-    ``grid`` gives values for any of the model's parameters: ``mu=[0.1, 1]``, ``class_prior=[...]``,
-    ``numeric__nu0=[...]``, ``columns__colour__mu=[...]``. Several make a full grid. ``over`` names
-    a parameter to sweep on a default grid; with neither, that is μ, or α if the model was given
-    one. ``cv``, ``groups`` and ``repeats`` are as in `evaluate`.
+    Parameters
+    ----------
+    model : NaiveBayes
+        It gives every parameter that is not swept. It need not be fitted.
+    X : table of shape (rows, columns)
+    y : array-like of shape (rows,)
+    cv, groups, repeats, random_state
+        As in `evaluate`, but by default leave-one-out.
+    over : str, optional
+        A parameter to sweep on a default grid. With nothing to sweep given, it is μ, or α if the
+        model was given one, or else the strength of the first family that has one.
+    priors : mapping from name to NaiveBayes, or to a dict of parameters, optional
+        Named priors, such as a sceptic's and an expert's. A dict changes ``model``, and a model
+        takes its place. The names go in the column ``prior``.
+    queries : table of shape (queries, columns), optional
+        Rows to follow along the sweep.
+    costs : mapping, DataFrame or array of shape (classes, classes), optional
+        Decide by least expected cost, as `NaiveBayes.predict` does.
+    prob : float, default 0.9
+        The probability of the queries' intervals.
+    **grid
+        Values for any of the model's parameters: ``mu=[0.1, 1]``, ``prior_weight=[...]``,
+        ``class_prior__sick=[...]``, ``columns__colour__mu=[...]``. Several make a full grid.
+
+    Returns
+    -------
+    Sweep
     """
     if not isinstance(model, NaiveBayes):
         raise TypeError(f"sweep needs a NaiveBayes, not a {type(model).__name__}. Try compare.")
     splits = make_splits(X, y, cv, groups=groups, repeats=repeats, random_state=random_state)
     held = model.held_out(X, y, splits.pairs)
-    whole, optimum = held.fit(), np.nan
-    values = {name: _as_list(name, given) for name, given in grid.items()}
+    whole, named = held.fit(), _named(priors, grid)
+    values = {NAMED: list(named)} if named else {}
+    values |= {name: _as_list(name, given) for name, given in grid.items()}
     if not values or (over is not None and over not in values):
         over = over or next(iter(paths.swept_priors(whole)), "class_alpha")
-        path, optimum = paths.default_grid(whole, over)
-        values[over] = path.tolist()
-    settings = [dict(zip(values, chosen, strict=True)) for chosen in product(*values.values())]
-    for setting in settings:
-        whole.settings.changed(**setting)  # Refuse a bad value before the work, not after it.
+        values[over] = []
+    if "prior_weight" in values and whole.settings.prior is None and not {NAMED} & values.keys():
+        raise ValueError("prior_weight weighs an earlier study, so give the model prior=.")
+    numeric = [name for name, given in values.items() if all(isinstance(x, Real) for x in given)]
+    points = {name: _points_of_note(whole, name) for name in numeric if name != NAMED}
+    if over is not None and not values[over]:
+        own, labelled = points[over]
+        marks = [*[own.low] * own.is_single, *labelled.values()]
+        values[over] = default_grid(whole, over, marks).tolist()
+    result = Sweep(product(*values.values()), columns=list(values))
+    settings = [_changes(whole, values, chosen, named) for chosen in product(*values.values())]
 
-    name, *others = values
-    is_path = not others and all(isinstance(value, Real) for value in values[name])
+    is_path = len(values) == len(points) == 1
     # A path is walked in order, so that each prediction's change is caught between neighbours.
-    order = np.argsort(values[name], kind="stable") if is_path else np.arange(len(settings))
-    unchanged = Evaluation(splits, held.log_proba())
-    own, before, walked = Scored.of(unchanged, unchanged), None, []
-    for index in progress(order, "Sweeping"):
-        fit = held.fit(**settings[index])
-        now = Evaluation(splits, held.log_proba(**settings[index]))
-        # A copy with no cached tables, which shares the statistics.
-        light = replace(fit, gathered=[replace(factor) for factor in fit.gathered])
-        walked.append((Scored.of(now, before or now), paths.log_evidence(fit), light))
-        before = now
-    scored, evidence, fits = zip(*(walked[step] for step in np.argsort(order)), strict=True)
-
-    best = min(scored, key=lambda score: score.log_loss)
-    result = Sweep(settings)
-    result["log_evidence"] = evidence
-    result["log_loss"] = [score.log_loss for score in scored]
-    result["error"] = [score.error for score in scored]
-    result["changed"] = [np.mean(score.decisions != own.decisions) for score in scored]
-    result["se"] = [paired_error(splits, score, best) for score in scored]
-    result["mark"] = _marks(result, list(values), whole, optimum)
-    result.parameters = list(values)
-    result.findings = (
-        findings_of(result, name, splits, scored, own, optimum, row_labels(X, len(splits.codes)))
-        if is_path
-        else None
-    )
-    result.queries, result.tipping, result._fits = None, None, [whole, *fits]
+    order = np.argsort(result.iloc[:, 0].to_numpy(), kind="stable") if is_path else result.index
+    matrix = None if costs is None else cost_matrix(costs, splits.classes)
+    walk = _Walk.along(held, splits, matrix, [settings[index] for index in order])
+    for name, column in walk.columns().items():
+        result[name] = pd.Series(column, order)
+    result.parameters, result._costs = list(values), matrix
+    result._fits = [whole, *(walk.fits[step] for step in np.argsort(order))]
+    scores = {"log_loss": walk.own.log_loss, "error": walk.own.error}
+    result.own = pd.Series({"log_evidence": log_evidence(whole), **scores})
+    result["mark"] = _marks(result, points)
+    if is_path:
+        (name, (own, _)), *_ = points.items()
+        result.findings = walk.findings(result.iloc[order], name, own, X)
     if queries is not None:
         result.follow(queries, prob, random_state)
     return result
 
 
-def _as_list(name: str, given: Any) -> Sequence[Any]:
+@dataclass(frozen=True, eq=False)
+class _Walk:
+    """The held-out scores of the model as it was given, and of each setting in turn."""
+
+    whole: Fit
+    splits: Splits
+    costs: Floats | None
+    own: Scored
+    scored: list[Scored]
+    evidence: list[float]
+    fits: list[Fit]
+    # The held-out log-probabilities of the model's own setting and of the best.
+    rivals: dict[str, Floats]
+
+    @classmethod
+    def along(
+        cls, held: HeldOut, splits: Splits, costs: Floats | None, settings: list[dict[str, Any]]
+    ) -> "_Walk":
+        rivals, score = {"own": held.log_proba()}, Scoring(splits, costs)
+        own = Scoring(splits, costs)(rivals["own"])
+        walk = cls(held.fit(), splits, costs, own, [], [], [], rivals)
+        for setting in progress(settings, "Sweeping"):
+            fit, log_proba = held.fit(**setting), held.log_proba(**setting)
+            now = score(log_proba)
+            if all(now.log_loss < before.log_loss for before in walk.scored):
+                rivals["best"] = log_proba
+            walk.scored.append(now)
+            walk.evidence.append(log_evidence(fit))
+            # A copy with no cached tables, which shares the statistics.
+            walk.fits.append(replace(fit, gathered=[replace(factor) for factor in fit.gathered]))
+        return walk
+
+    def columns(self) -> dict[str, list[float]]:
+        scored, own, actual = self.scored, self.own.decisions, self.splits.actual
+        best = min(scored, key=lambda score: score.log_loss)
+        costs = self.costs
+        return {
+            "log_evidence": self.evidence,
+            "log_loss": [score.log_loss for score in scored],
+            "error": [score.error for score in scored],
+            **(
+                {}
+                if costs is None
+                else {"cost": [costs[actual, s.decisions].mean() for s in scored]}
+            ),
+            "changed": [np.count_nonzero(score.decisions != own) / len(own) for score in scored],
+            "se": [paired_error(self.splits, score, best) for score in scored],
+        }
+
+    def findings(self, table: pd.DataFrame, name: str, own: paths.Own, X: Any) -> Findings:
+        """``table`` is the sweep, in the order of the walk."""
+        splits, scored, whole = self.splits, self.scored, self.whole
+        values, losses = table[name].to_numpy(float), table["log_loss"].to_numpy()
+        best, (low, high) = (
+            int(losses.argmin()),
+            findings.alike_range(losses, table["se"].to_numpy()),
+        )
+        differs = np.zeros(len(splits.rows), np.bool_)
+        for score in scored[low + 1 : high + 1]:
+            differs[score.flipped] = True
+        difference = None
+        if min(splits.distinct_rows, len(splits.rows)) >= findings.FEWEST_ROWS:
+            rivals = {label: Evaluation(splits, found) for label, found in self.rivals.items()}
+            difference = compare(rivals, rope=findings.NOTABLE_GAIN).pair("best", "own")
+        outcome = findings.outcome_of(values, scored, self.own, own, splits, difference)
+
+        def fingerprints(rows: Ints) -> Floats:
+            encoded = whole.encode(Table(X).take(rows))
+            return predictions.answer(whole.posterior, predictions.joint_log_proba, encoded)
+
+        fragile = fragile_rows(values, scored, best, splits, fingerprints)
+        labels = row_labels(X, len(splits.codes))[fragile.index].rename("row")
+        evidence = table["log_evidence"]
+        return Findings(
+            parameter=name,
+            outcome="unranked" if paths.setting_of(name) == "class_prior" else outcome,
+            own=own,
+            own_log_loss=self.own.log_loss,
+            best=values[best] if np.isfinite(losses[best]) else np.nan,
+            best_evidence=values[evidence.argmax()] if varies(evidence) else np.nan,
+            low=values[low],
+            high=values[high],
+            ends=(values[0], values[-1]),
+            changed=len(np.unique(splits.rows[differs])),
+            rows=splits.distinct_rows,
+            gain=self.own.log_loss - scored[best].log_loss,
+            gain_se=paired_error(splits, self.own, scored[best]),
+            fragile=fragile.set_axis(labels).rename(columns={"at": f"near {paths.label_of(name)}"}),
+            fragile_positions=fragile.index.to_numpy(),
+        )
+
+
+def _named(priors: Any, grid: Mapping[str, object]) -> dict[str, Mapping[str, Any]]:
+    """The changes that each named prior makes."""
+    if priors is None:
+        return {}
+    is_each_right = isinstance(priors, Mapping) and all(
+        isinstance(given, NaiveBayes | Mapping) for given in priors.values()
+    )
+    if not is_each_right or not priors:
+        raise ValueError(
+            "priors maps each name to a NaiveBayes or to a dict of its parameters, as in "
+            "{'sceptical': {'mu': 50}, 'flat': {'alpha': 1}}."
+        )
+    if NAMED in grid:
+        raise ValueError("Beside priors=, give an earlier study inside each named prior.")
+    return {
+        name: given.get_params(deep=False) if isinstance(given, NaiveBayes) else given
+        for name, given in priors.items()
+    }
+
+
+def _as_list(name: str, given: Any) -> list[Any]:
     is_one = isinstance(given, str | Mapping) or not np.iterable(given)
     if not (values := [given] if is_one else list(given)):
         raise ValueError(f"{name} has no values to sweep.")
     return values
 
 
-def _along(fit: Fit, queries: Any, prob: float, random_state: Seed) -> pd.DataFrame:
-    model = NaiveBayes.from_fit(fit)
+def _changes(
+    whole: Fit, names: Mapping[str, object], chosen: Sequence[Any], named: Mapping[str, Any]
+) -> dict[str, Any]:
+    """One setting as changes to the model. A bad value is refused before the work, not after."""
+    setting = dict(zip(names, chosen, strict=True))
+    first = dict(named[setting.pop(NAMED)]) if named else {}
+    if setting.keys() & set(paths.SPELLINGS):
+        first = {name: value for name, value in first.items() if name not in paths.SPELLINGS}
+    changes = paths.changes(whole, first | setting)
+    whole.settings.changed(**changes)
+    return changes
+
+
+def _points_of_note(whole: Fit, name: str) -> tuple[paths.Own, dict[str, float]]:
+    return paths.own_on(whole, name), paths.named_priors(whole, name)
+
+
+def _along(
+    fit: Fit, queries: Any, prob: float, random_state: Seed, costs: Floats | None
+) -> pd.DataFrame:
+    model = NaiveBayes.from_fit(replace(fit, gathered=[replace(f) for f in fit.gathered]))
     proba = model.predict_proba(queries)
     lower = upper = np.full(proba.shape, np.nan)
-    if fit.posterior.is_proper:
+    if model.posterior.is_proper:
         lower, upper = model.predict_interval(queries, prob, random_state)
+    decisions = proba.argmax(axis=1) if costs is None else (proba @ costs).argmin(axis=1)
+    decided = decisions[:, None] == np.arange(proba.shape[1])
     index = pd.MultiIndex.from_product(
         [row_labels(queries, len(proba)), model.classes_], names=["row", "class"]
     )
-    return pd.DataFrame(
-        {"probability": proba.ravel(), "lower": lower.ravel(), "upper": upper.ravel()}, index
-    )
+    found = {"probability": proba, "lower": lower, "upper": upper, "decided": decided}
+    return pd.DataFrame({name: values.ravel() for name, values in found.items()}, index)
 
 
-def _marks(table: pd.DataFrame, names: list[str], whole: Fit, optimum: float) -> list[str]:
-    marks: list[list[str]] = [[] for _ in range(len(table))]
-    for name in (name for name in names if table[name].dtype.kind in "iuf"):
-        for label, value in paths.named_priors(whole, name).items():
-            for row in np.flatnonzero(np.isclose(table[name], value, rtol=1e-12, atol=0)):
-                marks[row].append(label)
+def _marks(table: Sweep, points: Mapping[str, tuple[paths.Own, dict[str, float]]]) -> list[str]:
+    marked: list[tuple[str, Any]] = []
+    is_own = np.ones(len(table), np.bool_)
+    for name, (own, labelled) in points.items():
+        is_own &= np.isclose(table[name], own.low, rtol=1e-4, atol=0) & own.is_single
+        for label, value in labelled.items():
+            marked.append((label, np.isclose(table[name], value, rtol=1e-4, atol=0).nonzero()[0]))
+    if len(points) < len(table.parameters):  # What is no number is known by its scores.
+        assert table.own is not None
+        scores = table[table.own.index]
+        is_own &= np.isclose(scores, table.own, rtol=1e-12, equal_nan=True).all(axis=1)
+    marked.insert(0, (OWN, is_own.nonzero()[0]))
+    if len(points) == len(table.parameters) == 1 and not is_own.any():
+        (name, (own, _)), *_ = points.items()
+        if not np.isnan(own.low):
+            marked.insert(0, (NEAR_OWN, [(table[name] - own.middle).abs().argmin()]))
     if varies(table["log_evidence"]):
-        beyond = {0: " (still rising toward 0)", np.inf: " (still rising toward ∞)"}.get(
-            optimum, ""
-        )
-        marks[int(table["log_evidence"].argmax())].append(paths.BEST_EVIDENCE + beyond)
+        marked.append((BEST_EVIDENCE, [table["log_evidence"].argmax()]))
     if varies(table["log_loss"]):
-        marks[int(table["log_loss"].argmin())].append("best log loss")
-    return [", ".join(row) for row in marks]
+        marked.append((BEST_LOSS, [table["log_loss"].argmin()]))
+    return [", ".join(label for label, rows in marked if row in rows) for row in range(len(table))]

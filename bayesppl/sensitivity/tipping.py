@@ -1,91 +1,206 @@
-"""How far the prior can move before a prediction changes."""
+"""How far the prior can move before a decision changes."""
 
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 from scipy.optimize import brentq
+from scipy.special import expit, logit
 
-from bayesppl.arrays import Floats, Ints
+from bayesppl.arrays import Flags, Floats, Ints
 from bayesppl.classifier import NaiveBayes
+from bayesppl.data.costs import Costs, cost_matrix
 from bayesppl.data.queries import row_labels
 from bayesppl.factors.encoding import Rows
 from bayesppl.fitting.fit import Fit
 from bayesppl.inference import predictions
+from bayesppl.model import Posterior
 from bayesppl.sensitivity import paths
 from bayesppl.tuning.mu import HIGHEST, LOWEST
 
-# The search steps by this much in log μ. A change that is undone within one step goes unseen.
+# The search steps by this much along its scale. A change undone within one step goes unseen.
 STEP = 0.1
 # Classes that tie, as all do at a huge μ with equal shares, differ by rounding alone.
 _TIE = 1e-11
 
 
-def tipping_points(model: NaiveBayes, X: Any, over: str | None = None) -> pd.DataFrame:
-    """For each row, the nearest μ or α on each side of the model's at which its class changes.
+def tipping_points(
+    model: NaiveBayes, X: Any, over: str | None = None, costs: Costs | None = None
+) -> pd.DataFrame:
+    """For each row, the nearest value of a setting on each side at which its decision changes.
 
-    The columns are ``predicted``, ``below``, ``class_below``, ``above`` and ``class_above``; both
-    are missing on a side where the class never changes, from 1e-8 to 1e10. ``over`` is "mu" or
-    "alpha", by default as the model spells its prior. In the other spelling the search starts from
-    μ = α × the mean arity, and ``predicted`` is the class there.
+    Parameters
+    ----------
+    model : NaiveBayes
+        A fitted model.
+    X : table of shape (rows, columns)
+        Or a dict for one row.
+    over : str, optional
+        Any numeric setting, such as "prior_weight", "class_prior__sick", "numeric__nu0" or
+        "columns__test__mu__sick". By default it is "mu" or "alpha", as the model spells its prior.
+        In the other spelling the search starts from μ = α × the mean arity. Where each column or
+        class has its own μ, all are multiplied by one factor, and the points are factors.
+    costs : mapping, DataFrame or array of shape (classes, classes), optional
+        Decide by least expected cost, as `NaiveBayes.predict` does.
+
+    Returns
+    -------
+    DataFrame of shape (rows, 5)
+        ``predicted``, ``below``, ``class_below``, ``above`` and ``class_above``. Both are missing
+        on a side where the decision never changes. ``attrs["start"]`` is where the search began,
+        and ``predicted`` the decision there.
     """
-    fit, settings = model.fitted, model.fitted.settings
-    over = over or ("alpha" if settings.mu is None else "mu")
-    if over not in ("mu", "alpha"):
-        raise ValueError(f"over must be 'mu' or 'alpha', not {over!r}.")
-    rows, start = fit.encode(X), np.log(np.clip(_start(fit, over), LOWEST, HIGHEST))
-    predicted = predictions.answer(
-        paths.at(fit, over, np.exp(start)).posterior, predictions.best_class, rows
-    )
+    fit = model.fitted
+    path = _path(fit, over or ("alpha" if fit.settings.mu is None else "mu"))
+    search = _Search(path, None if costs is None else cost_matrix(costs, model.classes_))
+    rows = path.encode(X)
+    predicted = search.merits(search.origin, rows).argmax(axis=1)
     classes = model.classes_.astype(object)
     table = pd.DataFrame({"predicted": model.classes_[predicted]}, row_labels(X, rows.count))
-    for side, end in (("below", LOWEST), ("above", HIGHEST)):
+    for side, end in zip(("below", "above"), path.ends, strict=True):
         points, becomes = np.full(rows.count, np.nan), np.full(rows.count, None)
-        grid = np.linspace(start, np.log(end), int(abs(np.log(end) - start) / STEP) + 2)
-        for row, point, label in _first_changes(fit, over, rows, predicted, grid):
+        for row, point, label in search.first_changes(rows, predicted, end):
             points[row], becomes[row] = point, classes[label]
         table[side], table[f"class_{side}"] = points, pd.Series(becomes, table.index, object)
-    return table.rename_axis(columns=over)
+    table = table.rename_axis(columns=path.name)
+    table.attrs["start"] = path.start
+    return table
 
 
-def _start(fit: Fit, over: str) -> float:
-    smoothing: Any = fit.settings.smoothing
-    arities = paths.arities_on(fit, over)
-    arity = arities.mean() if len(arities) else 1.0
-    if smoothing.mu is None:
-        return (1.0 if smoothing.alpha is None else smoothing.alpha) * (
-            arity if over == "mu" else 1
+def can_tip(fit: Fit, over: str) -> bool:
+    """Whether there are tipping points along a parameter, in its own units."""
+    return not np.isnan(paths.own_on(fit, over).low) and not _is_scaled(fit, over)
+
+
+class _Scale(NamedTuple):
+    """The scale along which a search takes even steps, and its inverse."""
+
+    forward: Callable[[float], float]
+    back: Callable[[float], float]
+
+
+_LOG, _LOGIT = _Scale(np.log, np.exp), _Scale(logit, expit)
+
+
+class _Path(NamedTuple):
+    name: str
+    posterior_at: Callable[[float], Posterior]
+    encode: Callable[[Any], Rows]
+    start: float
+    ends: tuple[float, float] = (LOWEST, HIGHEST)
+    scale: _Scale = _LOG
+
+
+def _path(fit: Fit, over: str) -> _Path:
+    setting = paths.setting_of(over)
+    if setting == "prior_weight" and fit.settings.prior is None:
+        raise ValueError("prior_weight weighs an earlier study, so give the model prior=.")
+    if over == "class_prior":
+        raise ValueError(f"Name the class, as in 'class_prior__{fit.schema.classes[0]}'.")
+    paths.at(fit, over, 0.5).checked()  # An unknown name is the first thing to report.
+    if _is_scaled(fit, over):
+        return _scaled_path(fit, over)
+    own, ends, scale = paths.own_on(fit, over), (LOWEST, HIGHEST), _LOG
+    start = own.middle
+    if np.isnan(start):
+        if over not in paths.SPELLINGS:
+            raise ValueError(f"{over} sets no number in the prior of any column of this model.")
+        start, ends = 1.0, (1.0, 1.0)  # There is no table, so nothing can tip.
+    elif setting in paths.SPELLINGS and not own.is_single:
+        arity = paths.arities_on(fit, over).mean()
+        other = paths.own_on(fit, _respelled(over)).middle
+        start = other * arity if setting == "mu" else other / arity
+    elif setting == "class_prior":
+        ends, scale = (LOWEST, 1 - LOWEST), _LOGIT
+    elif setting == "prior_weight":
+        ends = LOWEST, max(1.0, start)
+    elif setting == "m0":
+        # Steps of a tenth of a standard deviation near the start, and of 10% far from it.
+        unit, centre = paths.own_on(fit, over.replace("__m0", "__s0")).middle, start
+        scale = _Scale(
+            lambda x: np.arcsinh((x - centre) / unit), lambda t: centre + unit * np.sinh(t)
         )
-    if isinstance(smoothing.mu, str):
-        raise ValueError("Each column has learned its own μ, so there is no one μ to move from.")
-    return (fit.decided.shared or smoothing.mu) / (arity if over == "alpha" else 1)
+        ends = centre - 1e6 * unit, centre + 1e6 * unit
+    start = float(np.clip(start, *ends))
+    encode = paths.at(fit, over, start).encode
+    return _Path(over, lambda x: paths.at(fit, over, x).posterior, encode, start, ends, scale)
 
 
-def _first_changes(
-    fit: Fit, over: str, rows: Rows, predicted: Ints, grid: Floats
-) -> Iterator[tuple[int, float, int]]:
-    def leads(log_value: float, which: Ints, part: Rows) -> tuple[Floats, Ints]:
-        """How far each row's class is ahead of its closest rival, and that rival."""
-        odds = predictions.answer(
-            paths.at(fit, over, np.exp(log_value)).posterior, predictions.log_odds, part
-        )
-        odds, own = np.maximum(odds, -1e3), (np.arange(len(which)), predicted[which])
-        lead = odds[own] + _TIE
-        odds[own] = -np.inf
-        return lead - odds.max(axis=1), odds.argmax(axis=1)
+def _respelled(over: str) -> str:
+    setting = paths.setting_of(over)
+    before, _, after = f"__{over}__".rpartition(f"__{setting}__")
+    return f"{before}__{'mu' if setting == 'alpha' else 'alpha'}__{after}"[2:-2]
 
-    waiting, part = np.arange(rows.count), rows[:]
-    for step in range(1, len(grid) if len(paths.arities_on(fit, over)) else 0):
-        if (behind := leads(grid[step], waiting, part)[0] < 0).any():
+
+def _is_scaled(fit: Fit, over: str) -> bool:
+    """Whether the tables in question have no one μ and no one α to move from."""
+    if paths.setting_of(over) not in paths.SPELLINGS:
+        return False
+    if np.isnan((own := paths.own_on(fit, over)).low):
+        return over in paths.SPELLINGS and any(f.table_sizes() for f in fit.undecided.factors)
+    return not own.is_single and not paths.own_on(fit, _respelled(over)).is_single
+
+
+def _scaled_path(fit: Fit, over: str) -> _Path:
+    posterior: Any = fit.posterior.given({})
+    reached: list[Flags] = paths.reached(fit, over)
+    if not any(where.any() for where in reached):  # Every column states its own.
+        reached = [np.array(bool(factor.table_sizes())) for factor in posterior.factors]
+
+    def posterior_at(multiple: float) -> Posterior:
+        def scaled(factor: Any, where: Flags) -> Any:
+            mu = factor.priors.mu * np.where(where, multiple, 1)
+            return replace(factor, changed_priors=factor.priors._replace(mu=mu))
+
+        pairs = zip(posterior.factors, reached, strict=True)
+        return replace(posterior, factors=[scaled(f, at) if at.any() else f for f, at in pairs])
+
+    return _Path(f"multiple of each {over}", posterior_at, fit.encode, 1.0)
+
+
+@dataclass(frozen=True)
+class _Search:
+    path: _Path
+    costs: Floats | None
+
+    @cached_property
+    def origin(self) -> float:
+        return self.path.scale.forward(self.path.start)
+
+    def merits(self, position: float, rows: Rows) -> Floats:
+        """Rows × classes. The decision is the class of highest merit."""
+        posterior = self.path.posterior_at(float(self.path.scale.back(position)))
+        if self.costs is None:
+            return np.maximum(predictions.answer(posterior, predictions.log_odds, rows), -1e3)
+        return -predictions.answer(posterior, predictions.proba, rows) @ self.costs
+
+    def leads(self, position: float, rows: Rows, predicted: Ints) -> tuple[Floats, Ints]:
+        """How far each row's decision is ahead of its closest rival, and that rival."""
+        merits, own = self.merits(position, rows), (np.arange(rows.count), predicted)
+        lead = merits[own] + _TIE * (1 if self.costs is None else abs(merits[own]))
+        merits[own] = -np.inf
+        return lead - merits.max(axis=1), merits.argmax(axis=1)
+
+    def first_changes(
+        self, rows: Rows, predicted: Ints, end: float
+    ) -> Iterator[tuple[int, float, int]]:
+        """Each row that changes on the way to ``end``, with the point and the new class."""
+        span = self.path.scale.forward(end) - self.origin
+        grid = self.origin + np.linspace(0, span, int(np.ceil(abs(span) / STEP)) + 1)
+        waiting, part = np.arange(rows.count), rows[:]
+        for step in range(1, len(grid)):
+            if not len(waiting):
+                return
+            behind = self.leads(grid[step], part, predicted[waiting])[0] < 0
             for row in waiting[behind]:
-                one = np.array([row]), rows[row : row + 1]
-                root = brentq(
-                    lambda x, *one: leads(x, *one)[0][0], *grid[step - 1 : step + 1], one, 1e-11
-                )
-                beyond = root + 1e-6 * np.sign(grid[1] - grid[0])
-                yield row, float(np.exp(root)), int(leads(beyond, *one)[1][0])
-            waiting = waiting[~behind]
-            part = rows[waiting]
-        if not len(waiting):
-            return
+                one = rows[row : row + 1], predicted[row : row + 1]
+                bracket = grid[step - 1 : step + 1]
+                root = brentq(lambda x, *one: self.leads(x, *one)[0][0], *bracket, one, 1e-11)
+                rival = self.leads(root + 1e-6 * np.sign(span), *one)[1][0]
+                yield row, float(self.path.scale.back(root)), int(rival)
+            if behind.any():
+                waiting = waiting[~behind]
+                part = rows[waiting]

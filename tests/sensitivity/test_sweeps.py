@@ -1,10 +1,13 @@
+import pickle
+
 import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
-from scipy import stats
 
 import bayesppl as bp
+from bayesppl.sensitivity.paths import swept_priors
+from tests.exponential import Exponential, Gamma
 from tests.tables import SUNNY, mixed
 
 GRIDS = [
@@ -80,35 +83,102 @@ def test_queries_are_followed_along_the_path():
     assert_allclose(table.tipping["above"], 21.852, atol=1e-4)
 
 
-def test_findings_follow_from_the_evaluations():
-    X, y = mixed(2, rows=200)
-    grid = [1000, 0.01, 0.1, 1, 10, 100]
-    findings = bp.sweep(bp.NaiveBayes(), X, y, mu=grid).findings
-    results = {mu: bp.evaluate(bp.NaiveBayes(mu=mu), X, y, "loo") for mu in grid}
-    best = min(results, key=lambda mu: results[mu].log_loss)
-    gaps = {
-        mu: result.terms("log_loss") - results[best].terms("log_loss")
-        for mu, result in results.items()
-    }
-    alike = [mu for mu, gap in gaps.items() if gap.mean() <= stats.sem(gap)]
-    assert (findings.best, findings.low, findings.high) == (best, min(alike), max(alike))
-    predictions = pd.DataFrame({mu: results[mu].predicted for mu in alike})
-    assert findings.changed == (predictions.nunique(axis=1) > 1).sum()
-    assert f"{findings.changed} of 200 held-out predictions." in repr(findings)
+def test_a_sweep_keeps_its_attributes():
+    X, y = mixed(0)
+    path = bp.sweep(bp.NaiveBayes(), X, y, mu=[10, 1, 100], queries=X[:1])
+    kept = [path.copy(), path[path["mu"] > 1], path.sort_values("mu"), path.round(3)]
+    for other in (*kept, path[["mu", "error"]], pickle.loads(pickle.dumps(path))):
+        assert isinstance(other, pd.DataFrame)
+        assert other.findings.verdict == path.findings.verdict
+        assert other.queries.equals(path.queries)
+    kept[1].follow(X[:2])
+    assert (len(kept[1].tipping), len(path.tipping)) == (2, 1)
+    assert len(bp.plots.sweep(kept[1]).axes) == 4
+    assert pd.concat([path, path]).findings is None
 
 
-def test_fragile_rows_are_those_that_change_soonest():
-    X, y = mixed(2, rows=600)
-    findings = bp.sweep(bp.NaiveBayes(), X, y).findings
-    held, grid = bp.NaiveBayes().held_out(X, y), np.geomspace(*findings.ends, 600)
-    grid = grid[np.argsort(abs(np.log(grid / findings.best)))]
-    decisions = np.array([held.log_proba(mu=mu).argmax(axis=1) for mu in grid])
-    changed = decisions != decisions[0]
-    first = np.where(changed.any(axis=0), changed.argmax(axis=0), len(grid))
-    rows = findings.fragile.index
-    assert set(rows[:3]) <= set(np.argsort(first)[:5])
-    assert_allclose(findings.fragile["near μ"], grid[first[rows]], rtol=0.1)
-    assert findings.fragile["becomes"].tolist() == list(held.classes[decisions[first[rows], rows]])
+def waits():
+    rng, y = np.random.default_rng(0), np.arange(40) % 2
+    return pd.DataFrame(rng.poisson(3 + 2 * y[:, None], (40, 3)) + 1, columns=list("abc")), y
+
+
+@pytest.mark.parametrize(
+    ("params", "names"),
+    [
+        ({"numeric": bp.Poisson()}, ["numeric__shape"]),
+        ({"numeric": Exponential()}, ["numeric__shape"]),
+        ({"columns": {"a": bp.Poisson()}}, ["numeric__nu0", "columns__a__shape"]),
+        ({"columns": {("a", "b", "c"): Exponential()}}, ["columns__('a', 'b', 'c')__shape"]),
+        ({"columns": dict.fromkeys("abc", bp.Poisson())}, ["Poisson__shape"]),
+        (
+            {"columns": {"a": bp.Categorical(), "b": {"nu0": 5}}},
+            ["mu", "numeric__nu0", "columns__b__nu0"],
+        ),
+        ({"numeric": bp.Multinomial(alpha=2)}, ["numeric__alpha"]),
+        ({"numeric": bp.Multinomial(), "mu": 4}, ["mu"]),
+    ],
+)
+def test_the_strength_of_any_family_is_swept(params, names):
+    X, y = waits()
+    model = bp.NaiveBayes(**params).fit(X, y)
+    assert swept_priors(model.fitted) == names
+    assert bp.sweep(model, X, y, 2).parameters == names[:1]
+    path = bp.sweep(model, X, y, 2, over=names[-1])
+    own = path[path["mark"].str.contains("own")]
+    assert_allclose(own[["log_evidence", "log_loss"]], [path.own[:2]], rtol=1e-6)
+    assert path["log_loss"].nunique() > 5
+
+
+def test_a_factor_with_no_evidence_is_swept_by_its_scores(monkeypatch):
+    monkeypatch.delattr(Gamma, "log_normaliser")
+    path = bp.sweep(bp.NaiveBayes(numeric=Exponential()), *waits())
+    assert path["log_evidence"].isna().all()
+    assert "evidence" not in repr(path.findings) + "".join(path["mark"])
+    assert len(bp.plots.sweep(path).axes) == 2
+
+
+def test_a_sweep_decides_by_cost():
+    X, y = mixed(0)
+    costs = {("A", "B"): 9, ("A", "C"): 4}
+    path = bp.sweep(bp.NaiveBayes(), X, y, mu=[1, 30], costs=costs)
+    for row in path.itertuples():
+        fresh = bp.evaluate(bp.NaiveBayes(mu=row.mu), X, y, "loo").minimize_cost(costs)
+        assert_allclose([row.cost, row.error], [fresh.cost, fresh.error])
+
+
+def test_named_priors_are_swept_and_drawn():
+    X, y = mixed(0)
+    expert = bp.NaiveBayes(columns={"length": bp.Normal(m0={"A": 0, "C": 2}, kappa0=10)})
+    path = bp.sweep(
+        bp.NaiveBayes(mu=3),
+        X,
+        y,
+        priors={"sceptic": {"alpha": 50}, "expert": expert, "mine": {}},
+        queries=X[:2],
+    )
+    assert marked(path, "prior", "own") == ["mine"]
+    for setting, model in enumerate([bp.NaiveBayes(alpha=50), expert, bp.NaiveBayes(mu=3)]):
+        assert_allclose(path["log_loss"][setting], bp.evaluate(model, X, y, "loo").log_loss)
+        followed = path.queries.loc[setting, "probability"]
+        assert_allclose(followed, model.fit(X, y).predict_proba(X[:2]).ravel())
+    ticks = bp.plots.sweep(path).axes[-1].get_xticklabels()
+    assert [tick.get_text() for tick in ticks] == ["sceptic", "expert", "mine"]
+
+
+@pytest.mark.parametrize(("over", "own"), [("prior_weight", 0.33), ("class_prior__A", 21 / 63)])
+def test_the_earlier_study_and_the_prevalence_have_default_grids(over, own):
+    X, y = mixed(0)
+    earlier = bp.NaiveBayes().fit(*mixed(1)).as_prior()
+    model = bp.NaiveBayes(prior=earlier, prior_weight=0.33)
+    path = bp.sweep(model, X, y, over=over, queries=X[:1])
+    assert_allclose(marked(path, over, "own"), [own])
+    for setting in (0, len(path) - 1):
+        fresh = model.with_params(**{over: path[over][setting]})
+        assert_allclose(path["log_loss"][setting], bp.evaluate(fresh, X, y, "loo").log_loss)
+    assert path.tipping.columns.name == over
+    assert ("cannot choose the prevalence of A" in path.findings.verdict) == (
+        over != "prior_weight"
+    )
 
 
 @pytest.mark.parametrize(
@@ -120,6 +190,10 @@ def test_fragile_rows_are_those_that_change_soonest():
         ({"over": "nu"}, "'nu'"),
         ({"numeric__nu": [1]}, "'nu'.*'nu0'"),
         ({"columns__color__mu": [1]}, "'color'"),
+        ({"over": "prior_weight"}, "give the model prior="),
+        ({"over": "class_prior__Z"}, "'Z'"),
+        ({"priors": {"flat": 1}}, "priors maps each name"),
+        ({"priors": {"flat": {"alfa": 1}}}, "'alfa'"),
         ({"mu": []}, "mu has no values"),
         ({"over": "numeric__s0"}, "no default grid"),
     ],

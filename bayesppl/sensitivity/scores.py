@@ -1,0 +1,108 @@
+"""What a sweep keeps of each setting's held-out predictions."""
+
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from bayesppl.arrays import Floats, Ints
+from bayesppl.compiled import kernel
+from bayesppl.evaluation import Splits
+
+FRAGILE_ROWS = 5
+
+
+class Scored(NamedTuple):
+    """Arrays follow ``splits.rows``."""
+
+    log_loss: float
+    error: float
+    losses: Floats
+    decisions: Ints
+    # The predictions that changed since the setting before, and how far along that step each did.
+    flipped: Ints
+    fractions: Floats
+
+
+class Scoring:
+    """Scores one setting after another, and catches each change of class between two."""
+
+    def __init__(self, splits: Splits, costs: Floats | None) -> None:
+        self.actual, self.costs = splits.actual, costs
+        self.before: tuple[Floats, Ints] | None = None
+
+    def __call__(self, log_proba: Floats) -> Scored:
+        merits = log_proba if self.costs is None else -np.exp(log_proba) @ self.costs
+        losses, decisions = np.empty(len(merits)), np.empty(len(merits), np.int16)
+        _score(log_proba, merits, self.actual, losses, decisions)
+        earlier_merits, earlier = self.before or (merits, decisions)
+        self.before = merits, decisions
+        flipped = np.flatnonzero(decisions != earlier)
+        old, new = earlier[flipped], decisions[flipped]
+        with np.errstate(invalid="ignore", divide="ignore"):
+            then, now = (m[flipped, old] - m[flipped, new] for m in (earlier_merits, merits))
+            fractions = np.nan_to_num(then / (then - now), nan=0.5)
+        error = np.count_nonzero(decisions != self.actual) / len(decisions)
+        return Scored(float(losses.mean()), error, losses, decisions, flipped, fractions)
+
+
+@kernel
+def _score(log_proba: Floats, merits: Floats, actual: Ints, out_losses: Floats, out: Ints) -> None:
+    # NumPy's argmax over a few classes would take as long as the predictions did.
+    for i in range(len(actual)):
+        best, top = 0, merits[i, 0]
+        for k in range(1, merits.shape[1]):
+            best, top = (k if merits[i, k] > top else best), max(top, merits[i, k])
+        out_losses[i], out[i] = 0.0 - log_proba[i, actual[i]], best
+
+
+def varies(scores: pd.Series) -> bool:
+    """Whether some scores differ by more than rounding."""
+    return bool(scores.max() > scores.min() + 1e-9)
+
+
+def paired_error(splits: Splits, first: Scored, second: Scored) -> float:
+    """The standard error of a difference in log loss, over rows. Repeats are not new rows."""
+    with np.errstate(invalid="ignore", over="ignore"):
+        gaps = first.losses - second.losses
+        if len(gaps) > splits.distinct_rows:
+            gaps = splits.mean_by_row(gaps)
+        gaps -= gaps.mean()
+        return (
+            float(np.sqrt(gaps @ gaps / len(gaps) / (len(gaps) - 1))) if len(gaps) > 1 else np.nan
+        )
+
+
+def fragile_rows(
+    values: Floats,
+    scored: Sequence[Scored],
+    best: int,
+    splits: Splits,
+    fingerprints: Callable[[Ints], Floats],
+) -> pd.DataFrame:
+    """The rows that change class nearest to the best value, interpolating between settings.
+
+    Of rows with equal ``fingerprints``, which the model cannot tell apart, only the first counts.
+    """
+    is_positive = values[0] > 0
+    scale = np.log(values) if is_positive else values
+    steps = np.repeat(np.arange(len(scored)), [len(score.flipped) for score in scored])
+    flipped = np.concatenate([score.flipped for score in scored])
+    fractions = np.concatenate([score.fractions for score in scored])
+    at = scale[steps - 1] + fractions * (scale[steps] - scale[steps - 1])
+    nearest = np.argsort(abs(at - scale[best]), kind="stable")
+    chosen, looked_at = nearest[:0], 0
+    while len(chosen) < FRAGILE_ROWS and looked_at < len(nearest):
+        looked_at = 8 * max(looked_at, FRAGILE_ROWS)
+        marks = pd.DataFrame(fingerprints(splits.rows[flipped[nearest[:looked_at]]]).round(9))
+        chosen = nearest[:looked_at][~marks.duplicated().to_numpy()][:FRAGILE_ROWS]
+    rows, beyond = flipped[chosen], steps[chosen] - (steps[chosen] <= best)
+    becomes = [scored[step].decisions[row] for step, row in zip(beyond, rows, strict=True)]
+    table = {
+        "actual": splits.classes[splits.actual[rows]],
+        "predicted": splits.classes[scored[best].decisions[rows]],
+        "becomes": splits.classes[np.array(becomes, np.intp)],
+        "at": np.exp(at[chosen]) if is_positive else at[chosen],
+    }
+    return pd.DataFrame(table, splits.rows[rows])
