@@ -183,6 +183,10 @@ class Posterior:
     def is_proper(self) -> bool:
         return all(part.is_proper for part in self.parts)
 
+    @property
+    def has_evidence(self) -> bool:
+        return all(part.has_evidence and part.is_proper for part in self.parts)
+
     def require_proper(self) -> None:
         for part in self.parts:
             part.require_proper()

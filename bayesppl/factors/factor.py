@@ -43,6 +43,10 @@ class Factor[E: Encoding](Part):
     # Whether any table takes the model's μ, and whether any learns its own.
     follows_mu: ClassVar[bool] = False
     learns_mu: ClassVar[bool] = False
+    # Whether its statistics are arrays, classes × slots, that merge and that a later study can use.
+    is_additive: ClassVar[bool] = True
+    # Whether its posterior is known only through draws.
+    is_sampled: ClassVar[bool] = False
 
     # Rows
 
@@ -87,7 +91,22 @@ class Factor[E: Encoding](Part):
         """
         return None
 
+    def leaving_out(self, label: int, weight: float) -> Self:
+        """For one that is not additive: the factor whose `scorer` is that `scorer_without`."""
+        raise NotImplementedError(f"{type(self).__name__} cannot leave a row out.")
+
     # Simulating
+
+    @property
+    def given_positions(self) -> Sequence[int]:
+        """The columns of other factors that its likelihood depends on."""
+        return ()
+
+    def simulate_given(
+        self, cells: Cells, parameters: Parameters, labels: Ints, rng: np.random.Generator
+    ) -> Cells:
+        """`simulate`, where ``cells`` holds those columns already."""
+        return self.simulate(parameters, labels, rng)
 
     def simulate(self, parameters: Parameters, labels: Ints, rng: np.random.Generator) -> Cells:
         """Cells for rows of these classes, under one draw of the parameters (classes × slots)."""
@@ -125,6 +144,10 @@ class Factor[E: Encoding](Part):
     def floored(self, estimate: Estimate) -> int:
         """How many variances this estimate had to raise above zero."""
         return 0
+
+    def diagnostics(self) -> Any:
+        """For one that is sampled, how well that went."""
+        return None
 
     def table_sizes(self) -> Sequence[int]:
         """The arity of each piece of the evidence, if they are tables."""

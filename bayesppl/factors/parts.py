@@ -68,6 +68,8 @@ class Part(ABC):
 
     # Whether `point` and `draw` hold the logs of the parameters.
     log_scale: ClassVar[bool] = False
+    # Whether `log_evidence` has an answer under a proper prior.
+    has_evidence: ClassVar[bool] = True
 
     @abstractmethod
     def point(self, estimate: Estimate) -> Parameters:

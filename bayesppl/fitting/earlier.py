@@ -78,6 +78,13 @@ class EarlierStudy:
 
 
 def _lent(factor: Factor[Any], tallies: Sequence[Tally], weight: float) -> Factor[Any]:
+    if not factor.is_additive:
+        if weight and any(len(factor.encoding.columns_of(t.encoding)[0]) for t in tallies):
+            raise ValueError(
+                f"Column {factor.encoding.term_names[0]!r} is sampled, so it cannot learn from an "
+                "earlier study's statistics. Fit both studies' rows together, with sample_weight."
+            )
+        return factor
     try:
         encoding, earlier = summed(factor, tallies, keep_codes=True)
     except ValueError as error:

@@ -143,6 +143,13 @@ class Schema:
             encoding, families, settings.smoothing, classes, random_state=seed
         )
 
+    def _apart(self, settings: Settings, positions: Ints) -> list[Ints]:
+        """A sampled family's columns one by one, or together in the order of their tuple."""
+        for listed, given in self._entries(settings):
+            if getattr(given, "is_multivariate", False) and np.isin(positions, listed).all():
+                return [listed[np.isin(listed, positions)]]
+        return list(positions[:, None])
+
     def _own_factors(self, settings: Settings) -> Iterator[Factor[Any]]:
         """A factor for each kind of family in use."""
         assignment, two_valued = self.assigned(settings)
@@ -151,6 +158,9 @@ class Schema:
             kind = (
                 "TwoValued" if two_valued and positions[0] in two_valued else type(family).__name__
             )
+            if family.is_sampled:
+                members |= {(kind, int(x.min())): [x] for x in self._apart(settings, positions)}
+                continue
             group = int(positions[0]) if family.is_multivariate else 0
             members.setdefault((kind, group), []).append(positions)
         # The order must not depend on the settings: learned powers are stored in it.
@@ -161,6 +171,9 @@ class Schema:
             family = assignment[positions[0]]
             if kind == "TwoValued":
                 encoding = TwoValueEncoding(positions, names, [two_valued[p] for p in positions])
+            elif family.is_sampled:
+                stated = self._stated(settings)
+                encoding = family.encoding.among(positions, self.names, self.numeric, stated)
             else:
                 encoding = family.encoding(positions, names)
             yield self._factor(settings, encoding, assignment.take(positions))

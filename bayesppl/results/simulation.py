@@ -1,7 +1,9 @@
 """Tables that the model generates: one draw of the parameters, then a class and cells a row."""
 
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from graphlib import TopologicalSorter
 from numbers import Integral
 from typing import Any
 
@@ -14,7 +16,7 @@ from bayesppl.arrays import Floats, Ints, Labels, Seed
 from bayesppl.data.labels import codes_among
 from bayesppl.data.stated import require_word
 from bayesppl.display import counted
-from bayesppl.factors.factor import Cells
+from bayesppl.factors.factor import Cells, Factor
 from bayesppl.factors.parts import Draws
 from bayesppl.families.coded import draw_codes
 from bayesppl.fitting.fit import Fit
@@ -78,9 +80,10 @@ def simulate(fit: Fit, n: int | None, source: str, y: Any, random_state: Seed) -
 
     cells: Cells = {}
     blocks = []
-    for factor, parameters in zip(posterior.factors, by_factor, strict=True):
+    for f in _given_first(posterior.factors):
+        factor, parameters = posterior.factors[f], by_factor[f]
         if (rates := factor.word_rates(parameters, fit.class_counts.sum())) is None:
-            cells |= factor.simulate(parameters, labels, rng)
+            cells |= factor.simulate_given(cells, parameters, labels, rng)
         else:
             counts = _word_counts(rates, labels, rng)
             # A table of absent and present has two slots a word.
@@ -94,6 +97,16 @@ def simulate(fit: Fit, n: int | None, source: str, y: Any, random_state: Seed) -
         lambda part: predictions.proba(lambda _: joint, part), fit.encode(X), len(posterior.classes)
     )
     return Simulation(X, fit.schema.classes[labels], proba, fit, draw)
+
+
+def _given_first(factors: Sequence[Factor[Any]]) -> Iterable[int]:
+    """The factors' indexes, each after those whose columns it depends on."""
+    before = {
+        f: [g for g, other in enumerate(factors) if np.isin(given, other.encoding.positions).any()]
+        for f, factor in enumerate(factors)
+        if (given := factor.given_positions)
+    }
+    return TopologicalSorter(dict.fromkeys(range(len(factors)), ()) | before).static_order()
 
 
 def _fixed_classes(fit: Fit, n: int | None, y: Any) -> Ints | None:
