@@ -1,4 +1,4 @@
-"""How often `bp.check` flags a table that the model generated, what it finds, and how long it takes.
+"""How often `bp.check` raises a false alarm, what it finds, and what it costs.
 
 python -m benchmarks.checking [TABLE.csv ...]      the class is each table's last column
 """

@@ -19,7 +19,7 @@ MOST_LEVELS = 12
 
 
 class Replicates(NamedTuple):
-    """At each point, the share of a class's rows: at that level or, for numbers, up to that value."""
+    """The share of a class's rows at each level or, for numbers, up to each value."""
 
     column: Hashable
     # Values along an axis, or else levels.
