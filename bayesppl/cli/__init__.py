@@ -11,6 +11,8 @@ from typing import Any
 
 from bayesppl.cli.arguments import parse
 
+_MODULES = {"study": "studying", "evaluate": "studying", "check": "checking"}
+
 
 def tell(message: Any, *_: Any, **__: Any) -> None:
     print(message, file=sys.stderr)
@@ -24,7 +26,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         with warnings.catch_warnings():
             warnings.showwarning = tell
             # Each command imports only what it needs, and --help imports nothing.
-            module = "studying" if arguments.command in ("study", "evaluate") else "streaming"
+            module = _MODULES.get(arguments.command, "streaming")
             return getattr(import_module(f"bayesppl.cli.{module}"), arguments.command)(arguments)
     except BrokenPipeError:  # As in `bayesppl predict ... | head`.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

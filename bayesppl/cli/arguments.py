@@ -49,6 +49,11 @@ def parse(argv: Sequence[str] | None) -> argparse.Namespace:
         "--repeats", type=int, default=1, help="how often to draw the folds or the holdout"
     )
 
+    check = command("check", "look for dependent columns, misfitting families and outlying cells")
+    check.add_argument("file", metavar="FILE", help=table)
+    check.add_argument("--no-suggest", action="store_true", help="try no mends, the slowest step")
+    check.add_argument("--strict", action="store_true", help="exit with 1 if anything is flagged")
+
     fit = command("fit", "fit a model and save it")
     fit.add_argument("file", metavar="FILE", help=table)
     fit.add_argument("-o", "--output", metavar="MODEL", required=True)
@@ -73,11 +78,11 @@ def parse(argv: Sequence[str] | None) -> argparse.Namespace:
         help="add intervals (default 0.9)",
     )
 
-    for each in (study, evaluate):
+    for each in (study, check, evaluate):
         each.add_argument("--json", action="store_true", help="print JSON")
-    for each in (study, evaluate, predict):
+    for each in (study, check, evaluate, predict):
         each.add_argument("--seed", type=int, default=0, help="of everything random (default 0)")
-    for each in (study, evaluate, fit, predict):
+    for each in (study, check, evaluate, fit, predict):
         _add_model_options(each.add_argument_group("the model"), learns=each is not predict)
         _add_reading_options(each.add_argument_group("reading the file"))
     return parser.parse_args(argv)
