@@ -17,6 +17,7 @@ from .families import Binned as Binned
 from .families import Categorical as Categorical
 from .families import LogNormal as LogNormal
 from .families import Multinomial as Multinomial
+from .families import MultivariateNormal as MultivariateNormal
 from .families import Normal as Normal
 from .families import Poisson as Poisson
 from .ppl.verification import verify as verify

@@ -6,12 +6,13 @@ python -m benchmarks [SECTION ...] [--only TEXT]
 import argparse
 import warnings
 
-from benchmarks import operations, processes, sampling, scaling
+from benchmarks import multivariate, operations, processes, sampling, scaling
 
 SECTIONS = {
     "numbers": operations.numbers,
     "labels": operations.labels,
     "words": operations.words,
+    "multivariate": multivariate.discriminants,
     "questions": operations.questions,
     "sampling": sampling.ess_per_second,
     "commands": processes.commands,

@@ -8,6 +8,7 @@ from bayesppl.families.categorical import Categorical
 from bayesppl.families.lognormal import LogNormal
 from bayesppl.families.moments import Moments
 from bayesppl.families.multinomial import Multinomial
+from bayesppl.families.multivariate.normal import MultivariateNormal
 from bayesppl.families.normal import Normal
 from bayesppl.families.numeric import NumericFamily
 from bayesppl.families.poisson import Poisson
@@ -23,6 +24,7 @@ __all__ = [
     "LogNormal",
     "Moments",
     "Multinomial",
+    "MultivariateNormal",
     "Normal",
     "NumericFamily",
     "Poisson",

@@ -7,23 +7,25 @@ its Jacobian, so it can make sampling slow and never wrong.
 
 from collections.abc import Iterator
 from functools import cached_property
+from itertools import pairwise
 from types import SimpleNamespace
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from bayesppl.arrays import Floats
-from bayesppl.factors.parts import Draws, Estimate
+from bayesppl.arrays import Flags, Floats
+from bayesppl.factors.parts import Draws, Estimate, Parameters
 from bayesppl.model import Posterior
 from bayesppl.ppl import statements  # noqa: F401  (registers the built-in families)
 from bayesppl.ppl.density import LogDensity
 from bayesppl.ppl.graphs import Given, values_at
 from bayesppl.ppl.hyperprior import unconstrained
 from bayesppl.ppl.statement import Density, Statement
+from bayesppl.ppl.whole import Whole
 
 
 class Group(NamedTuple):
-    """The parts that share a statement, laid end to end."""
+    """The parts that share an elementwise statement, laid end to end."""
 
     name: str
     statement: Statement
@@ -36,6 +38,55 @@ class Group(NamedTuple):
         """The number of its free coordinates."""
         return self.statement.coordinates * sum(k * slots for k, slots in self.shapes.values())
 
+    def coordinates(self, free: Any, start: Any, given: Given) -> tuple[list[Any], Any]:
+        """Its pieces of the symbolic free vector, and where they end."""
+        length = given[f"{self.name}_{next(iter(self.inputs))}"].shape[0]
+        ends = [start + i * length for i in range(self.statement.coordinates + 1)]
+        return [free[a:b] for a, b in pairwise(ends)], ends[-1]
+
+    def by_part(self, outputs: Parameters) -> Iterator[tuple[int, Parameters]]:
+        """Each part's position, and its own outputs, draws × classes × slots."""
+        start = 0
+        for p, shape in self.shapes.items():
+            span = slice(start, start := start + shape[0] * shape[1])
+            yield p, {key: x[:, span].reshape(len(x), *shape) for key, x in outputs.items()}
+
+    def sound(self, parts: list[Any], flaws: dict[int, np.ndarray]) -> Flags:
+        """Which of its free coordinates belong to parameters with no flaw."""
+        by_part = [(flaws[p][:, self.statement.slots(parts[p])] == "").ravel() for p in self.shapes]
+        return np.tile(np.concatenate(by_part), self.statement.coordinates)
+
+    @property
+    def members(self) -> list[int]:
+        return list(self.shapes)
+
+
+class Single(NamedTuple):
+    """The one part of a `Whole` statement, with the methods of a `Group`."""
+
+    name: str
+    statement: Statement
+    members: list[int]
+    inputs: dict[str, Floats]
+    size: int
+
+    @classmethod
+    def of(cls, part: Any, position: int, number: int) -> "Single":
+        statement: Any = Statement.of(part)
+        size = statement.size(part)
+        inputs = statement.inputs(part, False) | {"size": np.array(size)}
+        return cls(f"{type(statement).__name__} {number}", statement, [position], inputs, size)
+
+    def coordinates(self, free: Any, start: Any, given: Given) -> tuple[list[Any], Any]:
+        end = start + given[f"{self.name}_size"]
+        return [free[start:end]], end
+
+    def by_part(self, outputs: Parameters) -> Iterator[tuple[int, Parameters]]:
+        yield self.members[0], outputs
+
+    def sound(self, parts: list[Any], flaws: dict[int, np.ndarray]) -> Flags:
+        return np.full(self.size, (flaws[self.members[0]] == "").all())
+
 
 class Weights(NamedTuple):
     """Which terms of a group's `Density` count. They are data, so all share one compilation."""
@@ -44,7 +95,7 @@ class Weights(NamedTuple):
     likelihood: float = 1.0
     jacobian: float = 1.0
 
-    def as_data(self, group: Group) -> dict[str, Floats]:
+    def as_data(self, group: Group | Single) -> dict[str, Floats]:
         return {f"{group.name} {term}": np.array(w, float) for term, w in self._asdict().items()}
 
 
@@ -58,13 +109,19 @@ class CompactModel:
         self._mu = unconstrained(mu.prior, "μ") if mu else None
         # Statements that inherit one density are one group.
         members: dict[str, list[int]] = {}
+        groups: list[Group | Single] = []
         for p, part in enumerate(self.parts):
-            if next(part.variables(), None):
-                members.setdefault(Statement.of(part).density.__qualname__, []).append(p)
-        if not members:
+            if not next(part.variables(), None):
+                continue
+            if isinstance(statement := Statement.of(part), Whole):
+                groups.append(Single.of(part, p, len(groups)))
+            else:
+                members.setdefault(statement.density.__qualname__, []).append(p)
+        groups += [self._group(name, positions) for name, positions in members.items()]
+        if not groups:
             raise ValueError("This model has no parameter to draw: every column is constant.")
         # In one order whatever the columns', since each order is a graph to compile.
-        self.groups = sorted((self._group(*x) for x in members.items()), key=lambda g: g.name)
+        self.groups = sorted(groups, key=lambda group: group.name)
         self.size = sum(group.size for group in self.groups) + (self._mu is not None)
         self._data = {f"{g.name}_{key}": x for g in self.groups for key, x in g.inputs.items()}
 
@@ -91,7 +148,7 @@ class CompactModel:
             data |= Weights().as_data(group)
         return LogDensity(self._total, data, self.size)
 
-    def terms(self, of: Group, weights: Weights) -> LogDensity:
+    def terms(self, of: Group | Single, weights: Weights) -> LogDensity:
         """Some terms of one group's density."""
         data: dict[str, Floats] = {}
         for group in self.groups:
@@ -105,14 +162,11 @@ class CompactModel:
             total += sum(terms).sum()  # type: ignore[union-attr]
         return total
 
-    def _densities(self, free: Any, given: Given) -> Iterator[tuple[Group, Density]]:
+    def _densities(self, free: Any, given: Given) -> Iterator[tuple[Group | Single, Density]]:
         mu, start = None if self._mu is None else self._mu(free[-1]).value, 0
         for group in self.groups:
             inputs = {key: given[f"{group.name}_{key}"] for key in group.inputs}
-            length = next(iter(inputs.values())).shape[0]
-            coordinates = range(group.statement.coordinates)
-            own = [free[start + i * length : start + (i + 1) * length] for i in coordinates]
-            start += len(own) * length
+            own, start = group.coordinates(free, start, given)
             yield group, group.statement.density(own, SimpleNamespace(**inputs), mu)
 
     def _outputs(self, free: Any, given: Given) -> dict[tuple[str, str], Any]:
@@ -129,13 +183,6 @@ class CompactModel:
         found = [{name: np.tile(x, (len(free), 1, 1)) for name, x in p.items()} for p in points]
         for group in self.groups:
             own = {key: x for (name, key), x in outputs.items() if name == group.name}
-            for p, span, shape in _spans(group):
-                shaped = {key: x[:, span].reshape(len(free), *shape) for key, x in own.items()}
+            for p, shaped in group.by_part(own):
                 found[p] = group.statement.parameters(self.parts[p], shaped)
         return Draws(found, {key: x for (name, key), x in outputs.items() if not name})
-
-
-def _spans(group: Group) -> Iterator[tuple[int, slice, tuple[int, int]]]:
-    start = 0
-    for p, shape in group.shapes.items():
-        yield p, slice(start, start := start + shape[0] * shape[1]), shape

@@ -28,15 +28,10 @@ def optima(naming: Naming) -> Iterator[tuple[str, Optimum]]:
         best, start = np.zeros(compact.size), 0
         for group in compact.groups:
             # Tables and columns are independent, so those with a flaw can stay where they are.
-            sound = []
-            for p in group.shapes:
-                part = compact.parts[p]
-                why = group.statement.flaws(part, estimate)
-                flaws[p] = dict.fromkeys(part.prior_share(), why)
-                sound.append((why[:, group.statement.slots(part)] == "").ravel())
-            moving = start + np.flatnonzero(
-                np.tile(np.concatenate(sound), group.statement.coordinates)
-            )
+            own = {p: group.statement.flaws(compact.parts[p], estimate) for p in group.members}
+            for p, why in own.items():
+                flaws[p] = dict.fromkeys(compact.parts[p].prior_share(), why)
+            moving = start + np.flatnonzero(group.sound(compact.parts, own))
             # Each group by itself, so that a large term's rounding does not hide a small one.
             best[moving] = maximum(compact.terms(group, weights), moving)
             start += group.size

@@ -1,0 +1,1 @@
+"""Numeric columns that vary together: the multivariate Normal, with its conjugate prior."""

@@ -1,0 +1,166 @@
+"""The conjugate belief about a multivariate Normal's mean and covariance."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+from scipy.special import gammaln, polygamma
+
+from bayesppl.arrays import Floats, Ints
+from bayesppl.factors.parts import Distribution, Parameters
+from bayesppl.families.multivariate.comoments import Scatter, diagonal, outer
+from bayesppl.families.multivariate.correlation import Correlation
+from bayesppl.families.multivariate.density import (
+    Elliptical,
+    cholesky,
+    log_density,
+    observed_cells,
+)
+from bayesppl.families.normal_inverse_gamma import NormalInverseGamma
+from bayesppl.model import Belief
+
+
+@dataclass(frozen=True, eq=False)
+class NormalInverseWishart(Belief):
+    """m_k | Σ ~ Normal(centre_k, Σ/kappa_k);  Σ ~ InverseWishart(nu + D − 1, squares).
+
+    With the degrees of freedom counted so, any subset of the D columns has the same ``nu``, and one
+    column alone is a `NormalInverseGamma`.
+    """
+
+    centre: Floats  # classes × D
+    kappa: Floats  # classes × 1
+    # These two have a row for each class, or a single one if the classes share Σ.
+    nu: Floats  # × 1
+    squares: Floats  # × D × D
+
+    @property
+    def size(self) -> int:
+        return self.centre.shape[-1]
+
+    @property
+    def means_per_covariance(self) -> int:
+        return self.centre.shape[-2] // self.squares.shape[-3]
+
+    def by_covariance(self, by_class: Floats, axis: int = -2) -> Floats:
+        """The sum over the classes that share each Σ."""
+        return by_class.sum(axis, keepdims=True) if self.means_per_covariance > 1 else by_class
+
+    def update(self, seen: Scatter) -> Self:
+        kappa, gap = self.kappa + seen.rows, np.where(seen.rows > 0, self.centre - seen.mean, 0.0)
+        pull = self.kappa / kappa
+        squares = seen.squares + (seen.rows * pull)[..., None] * outer(gap)
+        return type(self)(
+            centre=np.where(seen.rows > 0, seen.mean + pull * gap, self.centre),
+            kappa=kappa,
+            nu=self.nu + self.by_covariance(seen.rows),
+            squares=self.squares + self.by_covariance(squares, axis=-3),
+        )
+
+    def log_normaliser(self) -> Floats:
+        log_det = 2 * np.log(diagonal(cholesky(np.pi * self.squares))).sum(axis=-1, keepdims=True)
+        gammas = gammaln((self.nu + np.arange(self.size)) / 2).sum(axis=-1, keepdims=True)
+        of_means = self.by_covariance(self.size / 2 * np.log(self.kappa))
+        return gammas - (self.nu + self.size - 1) / 2 * log_det - of_means
+
+    @property
+    def _flat_nu(self) -> int:
+        return -2 * self.size - self.means_per_covariance
+
+    def to_power(self, power: float) -> Self:
+        nu = self._flat_nu + power * (self.nu - self._flat_nu)
+        moved = replace(self, kappa=power * self.kappa, nu=nu, squares=power * self.squares)
+        return self if power == 1 else moved
+
+    def at_mode(self) -> Elliptical:
+        """The likelihood at the parameters of highest density."""
+        return Elliptical(self.centre, self.squares / (self.nu - self._flat_nu)[..., None])
+
+    def mode(self) -> Parameters:
+        return parameters_of(self.at_mode())
+
+    def plug_in(self) -> Parameters:
+        """The mode, since a small class's covariance may have no mean."""
+        return self.mode()
+
+    def marginals(self) -> dict[str, Distribution]:
+        squares = diagonal(self.squares)
+        columns = NormalInverseGamma(self.centre, self.kappa, self.nu, squares).marginals()
+        return columns | {"correlation": Correlation(correlations(self.squares), self.nu)}
+
+    def likelihood(self, parameters: Parameters) -> Elliptical:
+        width, (first, second) = np.sqrt(parameters["variance"]), pairs(self.size)
+        matrix = np.ones((*width.shape, self.size))
+        matrix[..., first, second] = matrix[..., second, first] = parameters["correlation"]
+        return Elliptical(parameters["mean"], matrix * outer(width))
+
+    def predictive(self) -> Elliptical:
+        return self._student
+
+    @cached_property
+    def _student(self) -> Elliptical:
+        return Elliptical(self.centre, self.squares, self.nu, 1 + 1 / self.kappa)
+
+    def log_predictive_without(self, values: Floats, labels: Ints, weight: float) -> Floats:
+        """Classes × rows: the predictive of each row, once ``weight`` of it has left its class.
+
+        With u from that class's centre to the row, the squares lose a multiple of uuᵀ. The
+        Sherman-Morrison formula follows that. A row on which it loses its digits gets NaN.
+        """
+        distance, cross, own_distance, log_det = self._student.forms(values, labels)
+        is_own = np.arange(len(self.centre))[:, None] == labels
+        taken = weight * (is_own | (self.means_per_covariance > 1))
+        # The class's centre moves away from the row, and u grows by this factor.
+        growth = (self.kappa / (self.kappa - weight))[labels, 0]
+        remaining = 1 - taken * growth * own_distance
+        remaining[remaining < 1e-7] = np.nan
+        distance = (distance + taken * growth * cross**2 / remaining) * growth ** (2 * is_own)
+        spread, cells = 1 + 1 / (self.kappa - weight * is_own), observed_cells(values)
+        log_det = log_det + np.log(remaining) + cells * np.log(spread)
+        return log_density(distance / spread, log_det, cells, self.nu - taken) * (cells > 0)
+
+    def log_likelihood_variance(self, values: Floats) -> Floats:
+        """Classes × rows: the variance under this belief of log Normal(row | m_k, Σ).
+
+        What a shared Σ does to all classes alike cancels from their odds. So its part is the
+        variance of the difference from the nearest class.
+        """
+        forms, cells = self._student.forms(values), observed_cells(values)
+        # The precision of the observed cells is Wishart, with these degrees of freedom.
+        dof, distance = self.nu + cells - 1, forms.distance
+        of_mean = dof * distance / self.kappa + cells / (2 * self.kappa**2)
+        if self.means_per_covariance > 1:
+            _, cross, nearest, _ = self._student.forms(values, distance.argmin(axis=0))
+            of_covariance = dof * (distance**2 + nearest**2 - 2 * cross**2) / 2
+        else:
+            steps = polygamma(1, (self.nu + np.arange(self.size)) / 2)
+            of_log_det = steps.cumsum(axis=-1)[:, cells - 1]
+            of_covariance = dof * distance**2 / 2 - distance + of_log_det / 4
+        return (of_mean + np.maximum(of_covariance, 0)) * (cells > 0)
+
+    def draw(self, size: int, rng: np.random.Generator) -> Parameters:
+        """By Bartlett's decomposition of the precision."""
+        shape, steps = (size, *self.squares.shape), np.arange(self.size)
+        bartlett = np.tril(rng.standard_normal(shape))
+        # With a tiny ν0 and no rows, a χ² draw can leave Σ singular to a float.
+        chi2 = np.maximum(rng.chisquare(self.nu + steps[::-1], shape[:-1]), 1e-9)
+        bartlett[..., steps, steps] = np.sqrt(chi2)
+        root = cholesky(self.squares) @ np.linalg.inv(bartlett).mT
+        noise = np.vecdot(root, rng.standard_normal((size, len(self.centre), 1, self.size)))
+        return parameters_of(Elliptical(self.centre + noise / np.sqrt(self.kappa), root @ root.mT))
+
+
+def pairs(size: int) -> tuple[Ints, ...]:
+    """The two columns of each correlation."""
+    return np.triu_indices(size, 1)
+
+
+def correlations(matrices: Floats) -> Floats:
+    width, (first, second) = np.sqrt(diagonal(matrices)), pairs(matrices.shape[-1])
+    return matrices[..., first, second] / (width[..., first] * width[..., second])
+
+
+def parameters_of(normal: Elliptical) -> Parameters:
+    variance, correlation = diagonal(normal.matrix).copy(), correlations(normal.matrix)
+    return {"mean": normal.centre, "variance": variance, "correlation": correlation}

@@ -1,0 +1,252 @@
+"""Multivariate Normal and Student-t densities of rows, with missing cells summed out.
+
+Both depend on a row only through its distance gᵀ M⁻¹ g, where g runs from a centre to the row. For
+a row that lacks the cells m, with Λ = M⁻¹, the distance loses (Λg)ₘᵀ Λₘₘ⁻¹ (Λg)ₘ and log|M| gains
+log|Λₘₘ|. So a few missing cells cost a small Cholesky factor, and not a large one.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from bayesppl.arrays import Flags, Floats, Ints, Reals
+from bayesppl.compiled import chunks, formula, kernel, log_of_sum
+from bayesppl.families.multivariate.comoments import diagonal, outer
+from bayesppl.families.special import log_rising
+
+# A query counts as at most this many widths out, so that its square is finite.
+FARTHEST = 1e120
+# The numbers that one step holds at once, which keeps them in cache.
+WORKING_VALUES = 2**16
+# The rows that the kernel whitens at once.
+TILE = 256
+
+
+class Forms(NamedTuple):
+    """Of each class and row, over the observed cells: with g from the class's centre to the row,
+    and u from another centre to it, gᵀM⁻¹g, uᵀM⁻¹g, uᵀM⁻¹u and log|M|."""
+
+    distance: Floats
+    cross: Floats
+    other_distance: Floats
+    log_det: Floats
+
+
+def log_density(distance: Floats, log_det: Floats, cells: Floats, dof: Floats | None) -> Floats:
+    """A Student-t whose scale matrix is M / dof or, with no dof, a Normal of covariance M.
+
+    The distances may be overwritten.
+    """
+    if dof is None:
+        return distance * -0.5 - (log_det + cells * np.log(2 * np.pi)) / 2
+    constant = log_rising(dof / 2, cells / 2) - (log_det + cells * np.log(np.pi)) / 2
+    found = np.ascontiguousarray(distance)
+    _log1p_in_place(found.reshape(-1))
+    found *= (dof + cells) / -2
+    found += constant
+    return found
+
+
+@dataclass(frozen=True, eq=False)
+class Elliptical:
+    """For each class, `log_density` with M = spread · matrix."""
+
+    centre: Floats  # classes × D
+    matrix: Floats  # classes × D × D, or one for all
+    dof: Floats | None = None  # like the matrix, × 1
+    spread: Floats | float = 1.0  # classes × 1
+
+    def of_columns(self, kept: Ints) -> "Elliptical":
+        """The marginal distribution of some columns."""
+        matrix = self.matrix[..., kept[:, None], kept]
+        return Elliptical(self.centre[..., kept], matrix, self.dof, self.spread)
+
+    def log_density(self, values: Floats) -> Floats:
+        """Classes × rows, for rows × D values with NaN for a missing cell."""
+        distance, has_gap = np.zeros((len(self.centre), len(values))), np.zeros(len(values), bool)
+        _distances(values, self._origin, self._bounds, *self._padded, distance, has_gap)
+        found = self._from(distance, self._log_det, np.array(values.shape[1]))
+        if len(gapped := np.flatnonzero(has_gap)):
+            forms, cells = self.forms(values[gapped]), observed_cells(values[gapped])
+            found[:, gapped] = self._from(forms.distance, forms.log_det, cells) * (cells > 0)
+        return found
+
+    def log_density_of_own(self, values: Floats) -> Floats:
+        """Likewise, where the fields have a first axis of rows, and each row has its own."""
+        (rows, classes, size), count = self.centre.shape, self.matrix.shape[-3]
+        gaps = np.ascontiguousarray(values[:, None] - self.centre).reshape(-1, size)
+        which = (count * np.arange(rows)[:, None] + np.arange(classes) % count).ravel()
+        forms, present = np.zeros((4, rows * classes)), ~np.isnan(gaps)
+        matrices = np.ascontiguousarray(self.matrix).reshape(-1, size, size)
+        _forms_of_blocks(gaps, gaps, present, matrices, which, forms)
+        found, cells = Forms(*forms.reshape(4, rows, classes, 1)), observed_cells(values)
+        return self._from(found.distance, found.log_det, cells[:, None, None])[..., 0].T
+
+    def _from(self, distance: Floats, log_det: Floats, cells: Floats) -> Floats:
+        distance /= self.spread
+        return log_density(distance, log_det + cells * np.log(self.spread), cells, self.dof)
+
+    def forms(self, values: Floats, other: Ints | None = None) -> Forms:
+        """Those of the matrix alone. ``other`` is each row's class for u, which is otherwise g."""
+        (classes, size), whiten = self.centre.shape, self._whiten
+        found = np.empty((4, classes, len(values)))
+        for span in chunks(len(values), max(64, WORKING_VALUES // (classes * size))):
+            x, missing = values[span].clip(*self._bounds), np.isnan(values[span])
+            g = np.where(missing, 0.0, x - self.centre[:, None]) @ whiten.mT
+            u = g
+            if other is not None:
+                u = np.where(missing, 0.0, x - self.centre[other[span]]) @ whiten.mT
+            part = found[..., span]
+            part[0], part[1], part[2] = np.vecdot(g, g), np.vecdot(u, g), np.vecdot(u, u)
+            part[3] = self._log_det
+            if len(gapped := np.flatnonzero(missing.any(axis=1))):
+                part[..., gapped] += self._summing_out(missing[gapped], g[:, gapped], u[:, gapped])
+        found[0] = np.maximum(found[0], 0)
+        return Forms(*found)
+
+    def _summing_out(self, missing: Flags, white_g: Floats, white_u: Floats) -> Floats:
+        """What each of the four forms gains, from g and u as whitened."""
+        classes, rows, size = white_g.shape
+        pulls = (
+            np.ascontiguousarray(np.broadcast_to(x @ self._whiten, white_g.shape)).reshape(-1, size)
+            for x in (white_g, white_u)
+        )
+        which = (np.arange(classes) % len(self.matrix)).repeat(rows)
+        forms = np.zeros((4, classes * rows))
+        chosen = np.ascontiguousarray(np.tile(missing, (classes, 1)))
+        _forms_of_blocks(*pulls, chosen, self._precision, which, forms)
+        forms[:3] *= -1
+        return forms.reshape(4, classes, rows)
+
+    @cached_property
+    def _padded(self) -> tuple[Floats, Floats]:
+        """The whitening matrices and the whitened centres, with zeros up to a multiple of 4."""
+        (classes, size), whiten = self.centre.shape, self._whiten
+        width = size + -size % 4
+        matrices, centres = np.zeros((len(whiten), width, width)), np.zeros((classes, width))
+        matrices[:, :size, :size] = whiten
+        centres[:, :size] = np.vecdot(whiten, (self.centre - self._origin)[:, None])
+        return matrices, centres
+
+    @cached_property
+    def _whiten(self) -> Floats:
+        """The inverse of each matrix's Cholesky factor."""
+        width = np.sqrt(diagonal(self.matrix))
+        return np.linalg.inv(cholesky(self.matrix / outer(width))) / width[:, None]
+
+    @cached_property
+    def _precision(self) -> Floats:
+        return np.ascontiguousarray(self._whiten.mT @ self._whiten)
+
+    @cached_property
+    def _log_det(self) -> Floats:
+        return -2 * np.log(diagonal(self._whiten)).sum(axis=-1, keepdims=True)
+
+    @cached_property
+    def _origin(self) -> Floats:
+        return np.ascontiguousarray(np.median(self.centre, axis=0))
+
+    @cached_property
+    def _bounds(self) -> Floats:
+        reach = FARTHEST * np.sqrt(diagonal(self.matrix).min(axis=0))
+        return np.array([self._origin - reach, self._origin + reach])
+
+
+def observed_cells(values: Floats) -> Ints:
+    return values.shape[1] - np.isnan(values).sum(axis=1)
+
+
+def cholesky(matrices: Floats) -> Floats:
+    try:
+        return np.linalg.cholesky(matrices)
+    except np.linalg.LinAlgError:
+        raise ValueError(
+            "A covariance matrix is singular to a float's precision, as when columns are collinear "
+            "and the prior is very weak. Give MultivariateNormal a larger nu0 or s0."
+        ) from None
+
+
+@kernel
+def _distances(
+    values: Floats,
+    origin: Floats,
+    bounds: Floats,
+    whiten: Floats,
+    centres: Floats,
+    out: Floats,
+    out_has_gap: Flags,
+) -> None:
+    """Each complete row's distance from each class. Rows that lack a cell are marked."""
+    x, first, second = np.zeros((whiten.shape[1], TILE)), np.empty(TILE), np.empty(TILE)
+    for start in range(0, len(values), TILE):
+        rows, has_gap = min(TILE, len(values) - start), out_has_gap[start:]
+        for d in range(values.shape[1]):
+            cells, column, low, high = values[start:, d], x[d], bounds[0, d], bounds[1, d]
+            for i in range(rows):
+                column[i] = cells[i]
+            middle = origin[d]
+            for i in range(rows):
+                value = low if column[i] < low else column[i]
+                column[i] = (high if value > high else value) - middle
+                has_gap[i] |= value != value
+        for m in range(len(whiten)):
+            # Two whitened coordinates from four columns a pass keep the weights in registers.
+            for d in range(0, values.shape[1], 2):
+                for j in range(0, d + 2, 4):
+                    a0, a1, a2, a3 = _four(whiten[m, d], j)
+                    b0, b1, b2, b3 = _four(whiten[m, d + 1], j)
+                    x0, x1, x2, x3 = _four(x, j)
+                    for i in range(rows):
+                        a, b = (first[i], second[i]) if j else (0.0, 0.0)
+                        v0, v1, v2, v3 = x0[i], x1[i], x2[i], x3[i]
+                        first[i] = a + a0 * v0 + a1 * v1 + a2 * v2 + a3 * v3
+                        second[i] = b + b0 * v0 + b1 * v1 + b2 * v2 + b3 * v3
+                for k in range(m, len(centres), len(whiten)):
+                    total, a, b = out[k, start:], centres[k, d], centres[k, d + 1]
+                    for i in range(rows):
+                        total[i] = total[i] + (first[i] - a) ** 2 + (second[i] - b) ** 2
+
+
+@formula
+def _four(array: Floats, start: int) -> tuple[Reals, Reals, Reals, Reals]:
+    return array[start], array[start + 1], array[start + 2], array[start + 3]
+
+
+@kernel
+def _log1p_in_place(out: Floats) -> None:
+    for i in range(len(out)):
+        out[i] = log_of_sum(1.0, out[i]) if out[i] < np.inf else out[i]
+
+
+@kernel
+def _forms_of_blocks(
+    g: Floats, u: Floats, chosen: Flags, matrices: Floats, which: Ints, out: Floats
+) -> None:
+    """The `Forms` of each row's chosen cells under its matrix. One loop factors and solves."""
+    size = g.shape[1]
+    root, cells = np.empty((size, size)), np.empty(size, np.intp)
+    white_g, white_u = np.empty(size), np.empty(size)
+    for row in range(len(g)):
+        matrix, i = matrices[which[row]], 0
+        for cell in range(size):
+            if not chosen[row, cell]:
+                continue
+            cells[i] = cell
+            rest_g, rest_u, rest = g[row, cell], u[row, cell], matrix[cell, cell]
+            for j in range(i):
+                entry = matrix[cell, cells[j]]
+                for earlier in range(j):
+                    entry -= root[i, earlier] * root[j, earlier]
+                root[i, j] = entry = entry / root[j, j]
+                rest -= entry * entry
+                rest_g -= entry * white_g[j]
+                rest_u -= entry * white_u[j]
+            root[i, i] = np.sqrt(rest)
+            white_g[i], white_u[i] = rest_g / root[i, i], rest_u / root[i, i]
+            out[0, row] += white_g[i] * white_g[i]
+            out[1, row] += white_u[i] * white_g[i]
+            out[2, row] += white_u[i] * white_u[i]
+            out[3, row] += np.log(rest)
+            i += 1

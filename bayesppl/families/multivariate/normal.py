@@ -1,0 +1,385 @@
+"""The multivariate Normal family, and its factor."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from typing import Any, ClassVar, Self
+
+import numpy as np
+
+from bayesppl.arrays import Flags, Floats, Ints, evenly_spaced
+from bayesppl.compiled import chunks
+from bayesppl.data.stated import ByClass, by_class, require_by_class
+from bayesppl.factors.factor import Cells, Factor
+from bayesppl.factors.family import Assignment, Family
+from bayesppl.factors.parts import Distribution, Estimate, Parameters, Variable
+from bayesppl.factors.scorers import Scorer, Terms
+from bayesppl.families.moments import Moments
+from bayesppl.families.multivariate import missing
+from bayesppl.families.multivariate.belief import NormalInverseWishart, pairs, parameters_of
+from bayesppl.families.multivariate.comoments import CoMoments, as_diagonal, diagonal, outer
+from bayesppl.families.multivariate.density import WORKING_VALUES, Elliptical, cholesky
+from bayesppl.families.multivariate.group import (
+    ByClassAndColumn,
+    GroupEncoding,
+    by_class_and_column,
+    require_by_class_and_column,
+)
+from bayesppl.families.normal import Normal, NormalFactor
+from bayesppl.families.normal_inverse_gamma import VARIANCE_FLOOR, column_variance
+from bayesppl.families.numeric import CANCELLATION, for_each_class
+from bayesppl.families.support import NumberEncoding
+from bayesppl.model import Conjugate
+
+# Columns are collinear if their correlation matrix has an eigenvalue below this.
+SINGULAR = 1e-11
+
+
+class MultivariateNormalFactor(Conjugate[NormalInverseWishart], Factor[GroupEncoding]):
+    """Its beliefs and parameters are about the `active` columns alone."""
+
+    seen: CoMoments
+    earlier: CoMoments | None
+
+    @property
+    def family(self) -> "MultivariateNormal":
+        return self.families[0]
+
+    @cached_property
+    def independent(self) -> NormalFactor:
+        """The same columns as independent Normals, which lend their default prior and their
+        textbook estimates."""
+        encoding = NumberEncoding(self.encoding.positions, self.encoding.names)
+        families = Assignment((Normal(),), np.zeros(len(encoding.positions), np.intp))
+        statistics = self.seen.by_column(), self.earlier and self.earlier.by_column()
+        return NormalFactor(encoding, families, self.smoothing, self.classes, *statistics)
+
+    def check(self) -> None:
+        self.independent.check()
+        _, _, nu0, s0 = self._stated
+        if self.family.shared and not all(_is_alike(setting) for setting in (nu0, s0)):
+            raise ValueError(
+                "With shared=True, nu0 and s0 are those of one covariance for all classes, so they "
+                "cannot differ by class."
+            )
+
+    # The prior and the posterior
+
+    @cached_property
+    def _stated(self) -> Floats:
+        """m0, κ0, ν0 and s0, each classes × columns, with NaN where one is not stated."""
+        family, known = self.family, (self.classes, self.encoding.names)
+        stated = np.array(
+            np.broadcast_arrays(
+                by_class_and_column("m0", family.m0, *known),
+                by_class("kappa0", family.kappa0, self.classes),
+                by_class("nu0", family.nu0, self.classes, MultivariateNormal.nu0),
+                by_class_and_column("s0", family.s0, *known),
+            )
+        )
+        is_pooled = self.seen.count.shape[-2] < len(self.classes)
+        return stated.mean(axis=1, keepdims=True) if is_pooled else stated
+
+    @cached_property
+    def _is_stated(self) -> Flags:
+        return ~np.isnan(self._stated).any(axis=(0, 1))
+
+    @cached_property
+    def active(self) -> Ints:
+        """The columns that vary, or whose prior needs no scale from the data."""
+        return _columns_where(self.independent.active | self._is_stated)
+
+    def initial_prior(self) -> NormalInverseWishart:
+        """The belief before any study."""
+        return self.prior if self.earlier is None else self._resolved
+
+    @cached_property
+    def _resolved(self) -> NormalInverseWishart:
+        default, active = self.independent.initial_prior(), self.active
+        m0, _, _, s0 = self._stated[..., active]
+        kappa0, nu0 = self._stated[1:3, :, :1]
+        within = (default.squares / default.nu)[..., active]
+        if self.family.shared:
+            within, nu0, s0 = within.max(axis=-2, keepdims=True), nu0[:1], s0[:1]
+        variance = np.where(np.isnan(s0), within, s0**2)
+        total = _total_variance(self.independent.all_seen)[..., active]
+        kappa = (variance / total).min(axis=-1, keepdims=True, initial=1)
+        return NormalInverseWishart(
+            centre=np.where(np.isnan(m0), default.centre[..., active], m0),
+            kappa=np.where(np.isnan(kappa0), kappa, kappa0),
+            nu=nu0,
+            squares=as_diagonal(nu0 * variance),
+        )
+
+    def resolved_setting(self, name: str) -> Floats:
+        """A setting's value in each class and column, whether stated or taken from the data."""
+        prior = self.initial_prior()
+        s0 = np.sqrt(diagonal(prior.squares) / prior.nu)
+        settings = {"m0": prior.centre, "kappa0": prior.kappa, "nu0": prior.nu, "s0": s0}
+        return settings.get(name, np.full((1, 1), np.nan))
+
+    def _after(self, seen: Any, prior_power: float = 1) -> NormalInverseWishart:
+        """The rule for missing cells is applied once, to both studies' rows together."""
+        initial = self.initial_prior()
+        return initial.to_power(prior_power).update(missing.completed(seen, self.active, initial))
+
+    @cached_property
+    def prior(self) -> NormalInverseWishart:
+        return self._resolved if self.earlier is None else self._after(self.earlier)
+
+    @cached_property
+    def posterior(self) -> NormalInverseWishart:
+        return self._after(self.all_seen)
+
+    def marginals(self, prior_power: float = 1, data_power: float = 1) -> dict[str, Distribution]:
+        seen = self.seen.scaled(data_power)
+        seen = self.earlier.scaled(prior_power).plus(seen) if self.earlier else seen
+        return self._after(seen, prior_power).marginals()
+
+    def log_evidence(self) -> Floats:
+        of = partial(missing.log_evidence, columns=self.active, prior=self.initial_prior())
+        return np.array([of(self.all_seen) - (of(self.earlier) if self.earlier else 0)])
+
+    # Maximum likelihood
+
+    def maximum_likelihood(self, estimate: Estimate) -> Parameters:
+        return parameters_of(self._discriminant(estimate.ddof))
+
+    def _discriminant(self, ddof: float) -> Elliptical:
+        """Each column's textbook estimate, joined by the sample correlations. Where those are
+        singular, each variance gains the floor that a class of equal values has."""
+        alone, active = self.independent, self.active
+        textbook = alone.maximum_likelihood(Estimate("ml", ddof))
+        mean, variance = (textbook[name][..., active] for name in ("mean", "variance"))
+        floor = VARIANCE_FLOOR * _total_variance(alone.seen)[..., active]
+        squares = self.seen.squares(active) * outer(alone.seen.varies()[..., active])
+        if self.family.shared:
+            squares, n = squares.sum(axis=-3, keepdims=True), alone.seen.count[..., active]
+            cells = n.sum(axis=-2, keepdims=True)
+            free = cells - ddof * (n > 0).sum(axis=-2, keepdims=True)
+            pooled = diagonal(squares) / np.where(free > 0, free, np.maximum(cells, 1e-300))
+            variance = np.where(pooled > 0, pooled, floor)
+        width, identity = np.sqrt(diagonal(squares)), np.eye(len(active))
+        correlation = np.where(identity, 1, squares / outer(np.where(width > 0, width, 1)))
+        least = np.linalg.eigvalsh(correlation).min(axis=-1, keepdims=True, initial=1)
+        ridge = as_diagonal(np.where(least < SINGULAR, floor, 0))
+        return Elliptical(mean, correlation * outer(np.sqrt(variance)) + ridge)
+
+    def is_singular(self) -> Flags:
+        """For each covariance, whether the likelihood alone leaves it without an estimate."""
+        squares = self.initial_prior().by_covariance(self.seen.squares(self.active), axis=-3)
+        width = np.sqrt(np.maximum(diagonal(squares), 1e-300))
+        return np.linalg.eigvalsh(squares / outer(width)).min(axis=-1, initial=1) < SINGULAR
+
+    def floored(self, estimate: Estimate) -> int:
+        return int(self.is_singular().sum()) if self.ignores_prior(estimate) else 0
+
+    # Scoring
+
+    def distribution(self, estimate: Estimate) -> tuple[Elliptical, Ints]:
+        """That of a new row, and the columns that it is about."""
+        if self.ignores_prior(estimate):
+            kept = _columns_where(self.independent.can_be_estimated()[..., self.active])
+            return self._discriminant(estimate.ddof).of_columns(kept), self.active[kept]
+        belief = self.posterior
+        return (
+            belief.predictive() if estimate.name == "predictive" else belief.at_mode(),
+            self.active,
+        )
+
+    def scorer(self, estimate: Estimate) -> Scorer:
+        return Terms(partial(_term, *self.distribution(estimate)))
+
+    def scorer_given(self, parameters: Parameters) -> Scorer:
+        return Terms(partial(_term, self.prior.likelihood(parameters), self.active))
+
+    def scorer_without(self, label: int, weight: float, estimate: Estimate) -> Scorer:
+        def by_rank_one(values: Floats) -> Floats:
+            labels = np.full(len(values), label)
+            return self.posterior.log_predictive_without(values, labels, weight)[None]
+
+        def by_factorising(values: Floats) -> Floats:
+            spans = chunks(len(values), WORKING_VALUES // self.seen.count.size)
+            parts = [self._without(values[span], label, weight, estimate) for span in spans]
+            return np.hstack(parts)[None]
+
+        # A default prior moves with each row taken out, and so does the rule for missing cells.
+        is_fixed = self._is_stated.all() and not self.all_seen.lack_cells(self.active)
+        return Terms(by_rank_one if is_fixed and estimate.name == "predictive" else by_factorising)
+
+    def _without(self, values: Floats, label: int, weight: float, estimate: Estimate) -> Floats:
+        """Each row has a factor of its own, along a leading axis. A row whose subtraction loses
+        too many digits gets NaN."""
+        taken = -weight * (np.arange(len(self.classes)) == label)[:, None]
+        rest = self.seen.plus(CoMoments.of_rows(values[:, None].astype(np.float64), taken))
+        m2, m2_left = (seen.by_column().m2[..., label, :] for seen in (self.seen, rest))
+        is_exact = (rest.count[:, label] >= CANCELLATION * self.seen.count[label]).all(axis=1)
+        is_exact &= (m2_left >= CANCELLATION * m2).all(axis=1)
+        found = np.full((len(self.classes), len(values)), np.nan)
+        if is_exact.any():
+            factor = self.with_statistics(rest.map(lambda field: field[is_exact]))
+            normal, columns = factor.distribution(estimate)
+            x = values[is_exact][:, columns]
+            found[:, is_exact] = normal.log_density_of_own(x) if len(columns) else 0
+        return found
+
+    def simulate(self, parameters: Parameters, labels: Ints, rng: np.random.Generator) -> Cells:
+        column, normal = self.independent.all_seen.pooled(), self.prior.likelihood(parameters)
+        cells = np.where(column.count > 0, column.mean, np.nan).repeat(len(labels), axis=0)
+        noise, roots = rng.standard_normal((len(labels), len(self.active))), cholesky(normal.matrix)
+        for k, centre in enumerate(normal.centre):
+            rows = np.flatnonzero(labels == k)
+            cells[rows[:, None], self.active] = centre + noise[rows] @ roots[k % len(roots)].T
+        return dict(zip(self.encoding.positions.tolist(), cells.T, strict=True))
+
+    # Describing
+
+    def counts(self) -> Parameters:
+        size, (first, second) = len(self.encoding.positions), pairs(len(self.active))
+        count, pooled = self.seen.count.reshape(-1, size, size), self.prior.by_covariance
+        cells = diagonal(count)[:, self.active]
+        both = count[:, self.active[first], self.active[second]]
+        return {"mean": cells, "variance": pooled(cells), "correlation": pooled(both)}
+
+    def prior_share(self) -> Parameters:
+        prior, posterior = self.prior, self.posterior
+        of_covariance = dict.fromkeys(("variance", "correlation"), prior.nu / posterior.nu)
+        return {"mean": prior.kappa / posterior.kappa} | of_covariance
+
+    def rows_seen(self) -> Floats:
+        """The rows that had every column, or at most so many."""
+        cells = self.independent.rows_seen()
+        return cells[self.active].min(keepdims=True) if len(self.active) else cells[:1]
+
+    def variables(self) -> Iterator[Variable]:
+        names = [self.encoding.names[d] for d in self.active.tolist()]
+        paired = [f"{names[i]}, {names[j]}" for i, j in zip(*pairs(len(names)), strict=True)]
+        group, position = self.encoding.term_names[0], int(self.encoding.positions[0])
+        for parameter, axis, labels in (
+            ("mean", "column", names),
+            ("variance", "column", names),
+            ("correlation", "pair", paired),
+        ):
+            if labels:
+                slots, own = np.arange(len(labels)), parameter == "mean" or not self.family.shared
+                yield Variable(parameter, group, position, slots, {axis: labels}, by_class=own)
+
+    def describe(self, index: int) -> str:
+        if not len(self.active):
+            return "constant or empty: no influence"
+        prior, sigma = self.prior, "Σ" if self.family.shared else "Σ_k"
+        scale = "diag" if self.earlier is None else "a matrix with the diagonal "
+        priors = [
+            f"m_k ~ Normal({_listed(centre)}, {sigma}/{kappa[0]:.3g});  "
+            f"{sigma} ~ InverseWishart({nu[0] + prior.size - 1:.4g}, {scale}{_listed(squares)})"
+            for centre, kappa, nu, squares in zip(
+                *np.broadcast_arrays(prior.centre, prior.kappa, prior.nu, diagonal(prior.squares)),
+                strict=True,
+            )
+        ]
+        notes = ";  missing cells pull the correlations toward 0" * self.seen.lack_cells(
+            self.active
+        )
+        if idle := np.delete(np.arange(len(self.encoding.names)), self.active).tolist():
+            shown = ", ".join(str(self.encoding.names[d]) for d in idle[:4])
+            notes += f";  constant or empty, with no influence: {shown}{', …' * (len(idle) > 4)}"
+        return f"MultivariateNormal(m_k, {sigma});  {for_each_class(self.classes, priors)}{notes}"
+
+    def sample_of_slots(self, most: int) -> Self:
+        kept = evenly_spaced(len(self.encoding.positions), max(2, int(most**0.5)))
+        names = [self.encoding.names[d] for d in kept]
+        encoding: Any = GroupEncoding(self.encoding.positions[kept], names)
+        slots, _ = self.encoding.slots_of(encoding)
+        # A setting by column may name one that is left out.
+        m0, s0 = (
+            {k: {n: x for n, x in zip(names, row, strict=True) if x == x} for k, row in rows}
+            for rows in (
+                zip(self.classes, self._stated[i][:, kept].tolist(), strict=True) for i in (0, 3)
+            )
+        )
+        return replace(
+            self,
+            encoding=encoding,
+            families=Assignment((replace(self.family, m0=m0, s0=s0),), np.zeros_like(kept)),
+            seen=self.seen.map(lambda field: field[:, slots]),
+            earlier=self.earlier and self.earlier.map(lambda field: field[:, slots]),
+        )
+
+
+def _total_variance(by_class: Moments) -> Floats:
+    with np.errstate(invalid="ignore"):
+        return column_variance(*by_class.pooled())
+
+
+def _columns_where(flags: Flags) -> Ints:
+    return np.flatnonzero(flags.any(axis=tuple(range(flags.ndim - 1))))
+
+
+def _is_alike(by_class: Floats) -> bool:
+    return np.array_equal(by_class[1:], by_class[:-1], equal_nan=True)
+
+
+def _term(normal: Elliptical, columns: Ints, values: Floats) -> Floats:
+    if not len(columns):
+        return np.zeros((1, len(normal.centre), len(values)))
+    return normal.log_density(values if len(columns) == values.shape[1] else values[:, columns])[
+        None
+    ]
+
+
+def _listed(values: Floats) -> str:
+    return f"({', '.join(f'{x:.4g}' for x in values[:4])}{', …' * (len(values) > 4)})"
+
+
+@dataclass(frozen=True, repr=False)
+class MultivariateNormal(Family):
+    """x | k ~ Normal(m_k, Σ_k) for a group of D columns;  m_k ~ Normal(m0, Σ_k/κ0);
+    Σ_k ~ InverseWishart(ν0 + D − 1, ν0·diag(s0²)).
+
+    Each column alone has the prior of `Normal`, and with ν0 = 2 each correlation is uniform on
+    (−1, 1). The predictive is a multivariate Student-t, and "ml" is quadratic discriminant
+    analysis, or linear if ``shared``. A query's missing cells are summed out exactly. A training
+    row's missing cells leave each column's mean and variance to its observed ones, and pull the
+    correlations toward 0 by about their share.
+
+    Parameters
+    ----------
+    m0 : float or mapping, optional
+        The prior mean: a number, a mapping from column, or a mapping from class to either. By
+        default, each column's mean.
+    kappa0 : float or mapping from class, optional
+        How many observations ``m0`` is worth. By default, the least s0² / variance of any column,
+        and at most 1.
+    nu0 : float or mapping from class, default 2
+        How many observations ``s0`` is worth. A large one also holds the correlations near 0.
+    s0 : float or mapping, optional
+        The prior standard deviation within a class, stated as ``m0`` is. By default, `Normal`'s.
+    shared : bool, default False
+        Whether all classes have one covariance. Then ``nu0`` and ``s0`` cannot differ by class.
+
+    Examples
+    --------
+    >>> X, y = bp.datasets.load("penguins")
+    >>> bill = {("bill_length_mm", "bill_depth_mm"): bp.MultivariateNormal()}
+    >>> model = bp.NaiveBayes(columns=bill).fit(X, y)
+    """
+
+    m0: ByClassAndColumn | None = None
+    kappa0: ByClass | None = None
+    nu0: ByClass = 2.0
+    s0: ByClassAndColumn | None = None
+    shared: bool = False
+
+    encoding: ClassVar[type] = GroupEncoding
+    factor: ClassVar[type] = MultivariateNormalFactor
+    statistics = CoMoments
+    strength = "nu0"
+    is_multivariate = True
+
+    def __post_init__(self) -> None:
+        require_by_class_and_column("m0", self.m0, least=-np.inf)
+        require_by_class("kappa0", self.kappa0, inclusive=False)
+        require_by_class("nu0", self.nu0, inclusive=False, required=True)
+        require_by_class_and_column("s0", self.s0, least=0)
+        if not isinstance(self.shared, bool | np.bool_):
+            raise ValueError(f"shared must be True or False, not {self.shared!r}.")
