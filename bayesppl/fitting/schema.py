@@ -111,7 +111,9 @@ class Schema:
         for positions, change in changes:
             before = choice[positions]
             for old in np.unique(before):
-                choice[positions[before == old]] = len(families)
+                # A group has one prior, so a change to any of its columns is a change to all.
+                is_group = getattr(families[old], "is_multivariate", False)
+                choice[choice == old if is_group else positions[before == old]] = len(families)
                 families.append(family_with(families[old], change))
         return Requested(Assignment(tuple(families), choice), two_valued)
 

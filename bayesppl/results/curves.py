@@ -39,7 +39,8 @@ def parameter_curves(fit: Fit, column: Hashable, most: int) -> list[ParameterCur
     points = {e: factor.point(Estimate(e, fit.settings.ddof)) for e in ("ml", "laplace", "map")}
     priors, posteriors, curves = factor.marginals(data_power=0), factor.marginals(), []
     for parameter, _, level, slot in (scalars[i] for i in np.sort(commonest)):
-        shape = points["map"][parameter].shape
+        # A parameter that the classes share has one row, which stands for each of them.
+        shape = len(factor.classes), points["map"][parameter].shape[1]
         prior, marginal = (_of_slot(m[parameter], shape, slot) for m in (priors, posteriors))
         # Each class gets points across the panel, and more where its own density lies.
         own = marginal.ppf(np.linspace(0.002, 0.99, 80))
@@ -47,7 +48,7 @@ def parameter_curves(fit: Fit, column: Hashable, most: int) -> list[ParameterCur
         grid = np.sort(
             np.hstack([own.clip(*across[[0, -1]]), np.tile(across[1:-1], (len(own), 1))])
         )
-        estimates = {e: point[parameter][:, slot] for e, point in points.items()}
+        estimates = {e: np.broadcast_to(x[parameter], shape)[:, slot] for e, x in points.items()}
         if factor.log_scale:
             estimates = {e: np.exp(logs) for e, logs in estimates.items()}
         title = f"P({level})" if parameter == "theta" else f"{parameter} {level}".strip()
@@ -70,7 +71,10 @@ def density_curves(
     families, two_valued = schema.assigned(fit.settings)
     (position,) = positions_of([column], schema.names)
     name = schema.names[position]
-    if not schema.numeric[position] or name not in fit.term_names or position in two_valued:
+    # With its other columns missing, a group's term is this column's marginal density.
+    group = next(f.encoding for f in fit.gathered if position in f.encoding.positions)
+    term = group.term_names[0] if families[position].is_multivariate else name
+    if not schema.numeric[position] or term not in fit.term_names or position in two_valued:
         raise ValueError(f"Column {name!r} has no density of its own. Draw its parameters instead.")
     x = as_query(X, schema.names, schema.named).numbers(np.array([position]))[:][:, 0]
     labels, (low, high) = codes_among(y, classes), (np.nanmin(x), np.nanmax(x))
@@ -80,6 +84,6 @@ def density_curves(
     for estimate in ("plugin", "predictive"):
         plain = fit.with_params(estimate=estimate, attribute_weights=None)
         curves[estimate] = (
-            np.exp(explain(plain, {name: grid})[name].to_numpy()).reshape(len(grid), -1).T
+            np.exp(explain(plain, {name: grid})[term].to_numpy()).reshape(len(grid), -1).T
         )
     return grid, curves, [x[(labels == k) & ~np.isnan(x)] for k in range(len(classes))]

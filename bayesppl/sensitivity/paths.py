@@ -172,6 +172,8 @@ def _values(factor: Any, setting: str) -> Floats:
         return mu if setting == "mu" else mu / arities
     if not all(hasattr(family, setting) for family, _ in factor.families.groups()):
         return np.full((1, 1), np.nan)
+    if hasattr(factor, "resolved_setting"):  # Its settings may be stated by column.
+        return factor.resolved_setting(setting)
     stated = factor.families.settings([setting], factor.classes)[0]
     if np.isnan(stated).any() and hasattr(factor, "initial_prior"):  # It came from the data.
         prior = factor.initial_prior()

@@ -9,6 +9,7 @@ from sklearn.discriminant_analysis import LinearDiscriminantAnalysis, QuadraticD
 
 import bayesppl as bp
 from bayesppl.families.multivariate.correlation import Correlation
+from bayesppl.results.curves import density_curves, parameter_curves
 from bayesppl.testing import check_family
 from tests.tables import ESTIMATES, each_left_out, refitted
 
@@ -230,3 +231,26 @@ def test_the_default_prior_of_a_correlation_is_uniform():
     assert_allclose(exact.ppf((1 + r) / 2), r, atol=2e-4)
     assert_allclose(exact.pdf(r), 0.5)
     assert_allclose(exact.var(), 1 / 3)
+
+
+def test_a_change_to_one_column_is_a_change_to_its_group():
+    X, y = table()
+    changed = model_of().with_params(columns__v__nu0=30).fit(X, y)
+    expected = model_of(bp.MultivariateNormal(nu0=30)).fit(X, y).predict_proba(X)
+    assert_allclose(changed.predict_proba(X), expected)
+
+
+def test_a_setting_stated_by_column_can_be_swept():
+    X, y = table()
+    swept = bp.sweep(model_of(bp.MultivariateNormal(s0={"u": 2})), X, y, numeric__s0=[1, 3])
+    expected = model_of(bp.MultivariateNormal(s0=3)).fit(X, y).log_evidence()
+    assert_allclose(swept["log_evidence"].iloc[-1], expected)
+
+
+def test_a_shared_covariance_and_a_columns_marginal_density_have_curves():
+    X, y = table()
+    fit = model_of(bp.MultivariateNormal(shared=True)).fit(X, y).fitted
+    correlation = parameter_curves(fit, "u + v + w", 9)[-1]
+    assert_allclose(np.trapezoid(correlation.posterior, correlation.grid), [1] * 3, atol=0.03)
+    grid, curves, _ = density_curves(fit, X, y, "v")
+    assert_allclose(np.trapezoid(curves["predictive"], grid), [1] * 3, atol=0.01)
