@@ -11,6 +11,7 @@ from bayesppl.factors.encoding import Rows
 from bayesppl.factors.parts import Draws
 from bayesppl.factors.scorers import Joint
 from bayesppl.inference.predictions import Question, by_chunk
+from bayesppl.inference.unlabelled.posterior import Imputed
 from bayesppl.model import Posterior
 from bayesppl.tails import tails
 
@@ -87,7 +88,10 @@ def exact_intervals(
     """Intervals from new draws, which leave out the levels and words that these rows lack."""
     pairs = zip(posterior.factors, rows.values, strict=True)
     factors, values = zip(*(factor.narrowed(x) for factor, x in pairs), strict=True)
-    posterior, rows = replace(posterior, factors=factors), Rows(rows.count, values)
+    posterior = replace(posterior, factors=factors)
+    if isinstance(posterior, Imputed):
+        posterior = posterior.narrowed(rows)
+    rows = Rows(rows.count, values)
     return intervals(posterior, exact_draws(posterior, size, random_state), rows, prob)
 
 

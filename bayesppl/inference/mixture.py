@@ -94,11 +94,14 @@ class _MixedJoint(Joint):
         return fixed + mean
 
     def terms(self, rows: Rows) -> Floats:
-        """One term more: the average does not split by column, so what it adds stands apart."""
-        terms = super().terms(rows)
-        with np.errstate(invalid="ignore"):
-            rest = np.nan_to_num(self.total(rows) - terms.sum(axis=0))
-        return np.concatenate([terms, rest[None]])
+        return with_remainder(super().terms(rows), self.total(rows))
+
+
+def with_remainder(terms: Floats, total: Floats) -> Floats:
+    """One term more: an average does not split by column, so what it adds stands apart."""
+    with np.errstate(invalid="ignore"):
+        rest = np.nan_to_num(total - terms.sum(axis=0))
+    return np.concatenate([terms, rest[None]])
 
 
 def with_mu(posterior: Posterior, mu: float | Floats) -> Posterior:

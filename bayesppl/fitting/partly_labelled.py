@@ -1,0 +1,89 @@
+"""From a labelled table and an unlabelled one to a fit."""
+
+from collections.abc import Hashable
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from bayesppl.data.matching import LabelIndex
+from bayesppl.data.queries import as_query
+from bayesppl.data.table import Table
+from bayesppl.fitting.fit import Fit
+from bayesppl.fitting.pairing import is_lazy
+from bayesppl.fitting.settings import Settings
+from bayesppl.fitting.training import Training, fit_table
+from bayesppl.fitting.unlabelled import Unlabelled, require_summable
+from bayesppl.inference.gathering import gather
+
+
+def fit_partly_labelled(settings: Settings, X: Any, y: Any, weights: Any, unlabelled: Any) -> Fit:
+    """Levels, bins and which numbers are labels come from the rows of both tables."""
+    if is_lazy(X) or is_lazy(unlabelled):
+        raise ValueError(
+            "Unlabelled rows are visited many times, so the tables must be in memory. Call "
+            ".compute() on them, or on a sample."
+        )
+    training = Training.of(X, y, weights)
+    table, known = training.table, training.table.rows
+    try:
+        more = as_query(unlabelled, table.names, table.named)
+    except ValueError as error:
+        raise ValueError(f"unlabelled must have the columns of X. As a query: {error}") from None
+    if not more.rows:
+        return fit_table(settings, training)[0]
+    require_summable(settings)
+    # Their labels and statistics are placeholders, until the labelled rows are gathered alone.
+    both = Training(
+        _stacked(table, more),
+        training.classes,
+        np.pad(training.labels, (0, more.rows)),
+        None if training.weights is None else np.r_[training.weights, np.ones(more.rows)],
+    )
+    fit, data = fit_table(settings, both, labelled=known)
+    labelled = gather(fit.gathered, data.take(slice(known)), len(training.classes))
+    rows = data.rows[np.arange(known, data.rows.count)]
+    return replace(fit.with_statistics(labelled), unlabelled=Unlabelled(more.rows, rows))
+
+
+def _stacked(first: Table, second: Table) -> Table:
+    if sparse.issparse(first.data) or sparse.issparse(second.data):
+        data = sparse.vstack([sparse.csr_array(t.data) for t in (first, second)], format="csr")
+    elif first.is_frame or second.is_frame:
+        upper, lower = pd.DataFrame(first.data), pd.DataFrame(second.data)
+        columns = {
+            d: _joined(upper.iloc[:, d], lower.iloc[:, d], name)
+            for d, name in enumerate(first.names)
+        }
+        data = pd.DataFrame(columns)
+        data.attrs = first.data.attrs if first.is_frame else {}
+    else:
+        data = np.vstack([first.data, second.data])
+    table = Table(data)
+    table.names, table.named = first.names, first.named
+    return table
+
+
+def _joined(upper: pd.Series, lower: pd.Series, name: Hashable) -> pd.Series:
+    """One column, of the type and in the spellings that the labelled rows give it."""
+    if upper.dtype != lower.dtype and upper.isna().all():
+        padded = lower.reset_index(drop=True).reindex(range(-len(upper), len(lower)))
+        return padded.reset_index(drop=True)
+    alone, first = Table(pd.DataFrame({name: lower})), np.array([0])
+    if Table(pd.DataFrame({name: upper})).numeric_flags()[0]:
+        if lower.dtype.kind not in "iuf":
+            lower = pd.Series(alone.numbers(first)[:][:, 0])
+        return pd.concat([upper, lower], ignore_index=True)
+    is_declared = isinstance(upper.dtype, pd.CategoricalDtype)
+    levels = (upper.cat.categories if is_declared else upper.dropna().unique()).tolist()
+    codes, labels = pd.factorize(lower)
+    found = zip(labels.tolist(), LabelIndex(levels).find(labels.tolist()), strict=True)
+    spelled = [label if at < 0 else levels[at] for label, at in found]
+    cells = pd.Series([*spelled, None], dtype=object).take(codes)
+    joined = pd.concat([upper.astype(object), cells], ignore_index=True)
+    if not is_declared:
+        return joined.infer_objects()
+    declared = list(dict.fromkeys([*levels, *spelled]))
+    return joined.astype(pd.CategoricalDtype(declared, upper.cat.ordered and declared == levels))

@@ -1,0 +1,190 @@
+"""What a fit keeps of its unlabelled rows, and the posterior that follows."""
+
+import warnings
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+
+from bayesppl.factors.encoding import Rows
+from bayesppl.factors.parts import Estimate
+from bayesppl.fitting.class_prior import shares_of
+from bayesppl.fitting.settings import Settings
+from bayesppl.inference.gathering import Gathered
+from bayesppl.inference.unlabelled.completion import (
+    MOST_EM_STEPS,
+    Completion,
+    FixedPoint,
+    expectation_maximisation,
+)
+from bayesppl.inference.unlabelled.gibbs import Run, impute, warmed_up
+from bayesppl.inference.unlabelled.mixing import MixingWarning
+from bayesppl.inference.unlabelled.posterior import OPTIMA, Imputed
+from bayesppl.model import Conjugate, Posterior
+from bayesppl.tuning.mu import Decided, decide_mu
+
+# The settings that bear on predictions and not on the posterior.
+_OF_PREDICTIONS = ("estimate", "ddof", "attribute_weights", "class_prior")
+_NO_ROWS = (
+    "A saved model keeps what it learned from its unlabelled rows and not the rows, so {} needs "
+    "another call of fit."
+)
+
+
+class Solved(NamedTuple):
+    """Statistics of the unlabelled rows, under one prior."""
+
+    # Those from which the prior takes whatever it takes from the data.
+    expected: Gathered
+    run: Run
+    optima: dict[Estimate, FixedPoint]
+
+
+@dataclass(eq=False)
+class Unlabelled:
+    """It is solved when first asked, which a fit does at once."""
+
+    count: int
+    # An opened file has none.
+    rows: Rows | None
+    solved: Solved | None = field(default=None, repr=False)
+
+    def under(self, old: Settings, new: Settings) -> Self:
+        """Itself, if the change leaves the posterior alone."""
+        changed = [
+            name
+            for name, value in vars(old).items()
+            if name not in _OF_PREDICTIONS and not _is_same(value, getattr(new, name))
+        ] + ["class_prior"] * (_states_prevalence(old) != _states_prevalence(new))
+        if changed and self.rows is None:
+            raise ValueError(_NO_ROWS.format(f"changing {changed[0]}"))
+        return replace(self, solved=None) if changed else self
+
+    def decided(self, labelled: Posterior, settings: Settings) -> Decided:
+        """The posterior of all the rows, from that of the labelled ones with no μ learned."""
+        require_summable(settings)
+        generative = _generative(labelled, settings)
+        _require_conjugate_and_proper(generative)
+        if self.solved is None:
+            assert self.rows is not None
+            self.solved = _solve(generative, self.rows, settings)
+            if self.solved.run.mixing.faults:
+                warnings.warn(self.solved.run.mixing.sentence(), MixingWarning, stacklevel=2)
+        resolved, held = _holding_priors(generative, self.solved.expected, settings)
+        posterior = Imputed.of(
+            replace(held, labelled=labelled),
+            self.solved.run.imputed,
+            lambda estimate: self._expected_under(estimate, held),
+        )
+        return resolved._replace(posterior=posterior)
+
+    def _expected_under(self, estimate: Estimate, held: Completion) -> Gathered:
+        assert self.solved is not None
+        optima = self.solved.optima
+        if estimate not in optima:
+            if self.rows is None:
+                raise ValueError(_NO_ROWS.format("changing ddof"))
+            start = self.solved.expected
+            optima[estimate] = expectation_maximisation(held, self.rows, estimate, start, 1e-7)
+        if not optima[estimate].converged:
+            warnings.warn(
+                f"The estimate {estimate.name!r} was still moving after {MOST_EM_STEPS:,} steps of "
+                "EM, as it does where the likelihood is nearly flat. Prefer 'predictive'.",
+                MixingWarning,
+                stacklevel=2,
+            )
+        return optima[estimate].expected
+
+    def completed(self, posterior: Posterior) -> Solved:
+        """With every estimate worked out, as a file holds it."""
+        assert self.solved is not None
+        assert isinstance(posterior, Imputed)
+        with warnings.catch_warnings(action="ignore", category=MixingWarning):
+            for name in OPTIMA:
+                posterior.optimum(posterior.estimate._replace(name=name))
+        return self.solved
+
+    def note(self, settings: Settings) -> str:
+        """For a summary."""
+        assert self.solved is not None
+        rows = f"{self.count:,} unlabelled {'row is' if self.count == 1 else 'rows are'}"
+        own = ", under class shares of their own" * _states_prevalence(settings)
+        return (
+            f"{rows} summed out too{own}. {self.solved.run.mixing.sentence()} The counts below are "
+            "expected ones, and ml, laplace and map are found by EM."
+        )
+
+
+def _solve(generative: Posterior, rows: Rows, settings: Settings) -> Solved:
+    moving = Completion(generative)
+
+    def expected_from(start: Gathered) -> Gathered:
+        return expectation_maximisation(moving, rows, Estimate("plugin"), start, 1e-4).expected
+
+    _, held = _holding_priors(generative, expected_from(moving.nothing(rows)), settings)
+    chains = warmed_up(held, rows, settings.random_state)
+    # The warm-up may have found a better mode than the one that the labelled rows point to.
+    expected = expected_from(chains[0].added)
+    _, held = _holding_priors(generative, expected, settings)
+    run = impute([replace(chain, completion=held) for chain in chains], held.given(expected))
+    return Solved(expected, run, {})
+
+
+def _holding_priors(
+    generative: Posterior, expected: Gathered, settings: Settings
+) -> tuple[Decided, Completion]:
+    """A prior that moved with the imputations would leave the chains no posterior to sample."""
+    resolved = decide_mu(Completion(generative).given(expected), settings.mu)
+    for factor in resolved.posterior.factors:
+        factor.check()
+    return resolved, Completion(generative, resolved.posterior.factors)
+
+
+def require_summable(settings: Settings) -> None:
+    if settings.learns_powers:
+        raise ValueError(
+            "Attribute weights are learned by leaving labelled rows out of a closed form, which a "
+            "model with unlabelled rows lacks. Give attribute_weights as a mapping, or None."
+        )
+    if hasattr(settings.mu, "logpdf"):
+        raise ValueError(
+            "With unlabelled rows, mu cannot have a prior of its own. Give a number or 'evidence'."
+        )
+
+
+def _require_conjugate_and_proper(posterior: Posterior) -> None:
+    for factor in (f for f in posterior.factors if not isinstance(f, Conjugate)):
+        raise ValueError(
+            f"Column {factor.encoding.names[0]!r} is {type(factor.families[0]).__name__}, and "
+            "unlabelled rows need conjugate families. Give it one, such as Normal or Binned."
+        )
+    if not posterior.is_proper:
+        raise ValueError(
+            "Unlabelled rows need a proper prior. Give alpha, mu and class_alpha values above 0."
+        )
+
+
+def _states_prevalence(settings: Settings) -> bool:
+    """ "uniform" is a rule for deciding, and says nothing of where the rows came from."""
+    return not (settings.class_prior is None or isinstance(settings.class_prior, str))
+
+
+def row_shares(labelled: Posterior, settings: Settings) -> Any:
+    """The class shares of the unlabelled rows, given the labelled ones. They are always learned.
+
+    A stated prevalence says that the labelled rows are not in the population's proportions. The
+    others may be in either's, so their shares are learned from themselves alone.
+    """
+    shares: Any = labelled.shares
+    counts = shares.class_counts * (not _states_prevalence(settings))
+    return shares_of(None, settings.class_alpha, labelled.classes, counts)
+
+
+def _generative(labelled: Posterior, settings: Settings) -> Posterior:
+    """The model that the unlabelled rows come from, which is untempered."""
+    powers = [np.ones_like(powers) for powers in labelled.powers]
+    return Posterior(row_shares(labelled, settings), labelled.factors, Estimate("plugin"), powers)
+
+
+def _is_same(old: object, new: object) -> bool:
+    return old is new or bool(np.isscalar(old) and np.isscalar(new) and old == new)

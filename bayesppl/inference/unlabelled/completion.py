@@ -1,0 +1,86 @@
+"""The posterior once the unlabelled rows have classes, whole or in fractions."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import reduce
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from bayesppl.arrays import Floats
+from bayesppl.factors.encoding import Rows
+from bayesppl.factors.factor import Factor
+from bayesppl.factors.parts import Estimate
+from bayesppl.factors.statistics import Statistics
+from bayesppl.inference import predictions
+from bayesppl.inference.gathering import Gathered, Labelled, gather
+from bayesppl.model import Posterior
+
+MOST_EM_STEPS = 1000
+
+
+def under_same_prior(factor: Any, seen: Statistics) -> Factor[Any]:
+    """The factor on other statistics, with the prior that it has resolved from its own."""
+    moved = factor.with_statistics(seen)
+    vars(moved).update({name: getattr(factor, name) for name in factor.prior_properties})
+    return moved
+
+
+@dataclass(frozen=True, eq=False)
+class Completion:
+    """The labelled rows' posterior, to which the statistics of the others are added."""
+
+    labelled: Posterior
+    # Factors whose priors are held. Without them, a default prior moves with the statistics.
+    resolved: Sequence[Any] | None = None
+
+    def factor(self, f: int, added: Any) -> Factor[Any]:
+        own = self.labelled.factors[f]
+        if self.resolved is None:
+            return own.with_statistics(own.seen.plus(added))
+        return under_same_prior(self.resolved[f], own.seen.plus(added))
+
+    def given(self, added: Gathered, estimate: Estimate | None = None) -> Posterior:
+        labelled: Any = self.labelled
+        counts = labelled.shares.class_counts + added.class_counts
+        return Posterior(
+            replace(labelled.shares, class_counts=counts),
+            [self.factor(f, seen) for f, seen in enumerate(added.by_factor)],
+            estimate or labelled.estimate,
+            labelled.powers,
+        )
+
+    def nothing(self, rows: Rows) -> Gathered:
+        """The statistics of none of these rows."""
+        return self.shared(rows[:1], np.zeros((1, len(self.labelled.classes))))
+
+    def shared(self, rows: Rows, proba: Floats) -> Gathered:
+        """The statistics of rows that are in each class with a weight, rows × classes."""
+        factors, classes = self.labelled.factors, proba.shape[1]
+        copies = (
+            Labelled(rows, np.full(rows.count, k, np.int32), np.ascontiguousarray(weights))
+            for k, weights in enumerate(proba.T)
+        )
+        return reduce(Gathered.plus, (gather(factors, copy, classes) for copy in copies))
+
+
+class FixedPoint(NamedTuple):
+    """Where EM stopped: the expected statistics, and whether it had come to rest."""
+
+    expected: Gathered
+    converged: bool
+
+
+def expectation_maximisation(
+    completion: Completion, rows: Rows, estimate: Estimate, start: Gathered, tolerance: float
+) -> FixedPoint:
+    """Share the rows by the estimate, and estimate again, until no probability moves by more than
+    the tolerance. Under "ml" and "map" that is a local maximum of the likelihood or the density."""
+    expected, before = start, np.array(np.inf)
+    for _ in range(MOST_EM_STEPS):
+        proba = predictions.answer(completion.given(expected, estimate), predictions.proba, rows)
+        expected = completion.shared(rows, proba)
+        if np.abs(proba - before).max() < tolerance:
+            return FixedPoint(expected, True)
+        before = proba
+    return FixedPoint(expected, False)

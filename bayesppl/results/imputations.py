@@ -1,0 +1,64 @@
+"""What a saved model holds of its unlabelled rows: their statistics under each imputation."""
+
+from collections.abc import Sequence
+from io import BytesIO
+from typing import Any
+from zipfile import ZipFile, ZipInfo
+
+import numpy as np
+
+from bayesppl.factors.parts import Estimate
+from bayesppl.fitting.fit import Fit
+from bayesppl.fitting.unlabelled import Solved, Unlabelled
+from bayesppl.inference.gathering import Gathered
+from bayesppl.inference.unlabelled.completion import FixedPoint
+from bayesppl.inference.unlabelled.gibbs import Run
+from bayesppl.inference.unlabelled.mixing import Mixing
+
+
+def header_of(fit: Fit) -> dict[str, Any] | None:
+    if fit.unlabelled is None:
+        return None
+    solved = fit.unlabelled.completed(fit.posterior)
+    return {
+        "rows": fit.unlabelled.count,
+        "mixing": solved.run.mixing._asdict(),
+        "optima": [[*estimate, found.converged] for estimate, found in solved.optima.items()],
+        "class_counts": [gathered.class_counts for gathered in _in_order(solved)],
+    }
+
+
+def write(archive: ZipFile, fit: Fit) -> None:
+    if fit.unlabelled is None:
+        return
+    listed = _in_order(fit.unlabelled.completed(fit.posterior))
+    for number in range(len(fit.gathered)):
+        arrays = np.array([list(gathered.by_factor[number]) for gathered in listed], "<f8")
+        with archive.open(ZipInfo(f"unlabelled/{number}.npy"), "w", force_zip64=True) as member:
+            np.save(member, arrays, allow_pickle=False)
+
+
+def read(archive: ZipFile, header: dict[str, Any] | None, labelled: Fit) -> Unlabelled | None:
+    if header is None:
+        return None
+    by_factor = []
+    for number, factor in enumerate(labelled.undecided.factors):
+        arrays = np.load(BytesIO(archive.read(f"unlabelled/{number}.npy")), allow_pickle=False)
+        if arrays.shape[2:] != factor.seen.count.shape:
+            raise ValueError("the statistics of its unlabelled rows do not match its header")
+        by_factor.append([factor.statistics(*fields) for fields in arrays])
+    expected, *rest = (
+        Gathered(np.array(counts), seen)
+        for counts, *seen in zip(header["class_counts"], *by_factor, strict=True)
+    )
+    optima = {
+        Estimate(name, ddof): FixedPoint(rest.pop(0), converged)
+        for name, ddof, converged in header["optima"]
+    }
+    run = Run(rest, Mixing(**header["mixing"]))
+    return Unlabelled(header["rows"], None, Solved(expected, run, optima))
+
+
+def _in_order(solved: Solved) -> Sequence[Gathered]:
+    optima = (found.expected for found in solved.optima.values())
+    return [solved.expected, *optima, *solved.run.imputed]
