@@ -1,0 +1,148 @@
+"""What the added factors share: how they read columns, and having terms but no variables."""
+
+from abc import abstractmethod
+from collections.abc import Hashable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from bayesppl.arrays import Floats, Ints
+from bayesppl.data.codes import encode
+from bayesppl.data.matching import LabelIndex
+from bayesppl.data.table import Table
+from bayesppl.factors.encoding import Encoding, Values
+from bayesppl.factors.factor import Cells, Factor
+from bayesppl.factors.family import Family
+from bayesppl.factors.parts import Distribution, Estimate, Parameters, Variable
+from bayesppl.factors.scorers import Scorer
+
+
+@dataclass(frozen=True, repr=False)
+class AddedFamily(Family):
+    """For each column, its ``marks``: the levels of labels, or the lower edges of a number's bins.
+    Any other label counts as missing."""
+
+    marks: tuple[tuple[Any, ...], ...] = ()
+    is_label: tuple[bool, ...] = ()
+
+    is_multivariate = True
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}({len(self.marks)} columns)"
+
+    @cached_property
+    def _indexes(self) -> list[LabelIndex]:
+        return [LabelIndex(self.marks[d]) for d in np.flatnonzero(self.is_label)]
+
+    def label_codes(self, table: Table, positions: Ints) -> Ints:
+        """Rows × the columns of labels, with -1 for a missing cell. The columns' own factors warn
+        of labels that are new."""
+        if not self._indexes:
+            return np.empty((table.rows, 0), np.int32)
+        part = table.dense(positions[np.array(self.is_label)])
+        return encode(part, lambda d, labels, _: self._indexes[d].find(labels))
+
+    def numbers(self, table: Table, positions: Ints) -> Floats:
+        """Rows × the other columns."""
+        positions = positions[~np.array(self.is_label)]
+        return table.numbers(positions)[:] if len(positions) else np.empty((table.rows, 0))
+
+    def codes(self, table: Table, positions: Ints) -> Ints:
+        """Rows × columns: each cell's level or bin, or -1."""
+        codes, is_label = np.empty((table.rows, len(positions)), np.int32), np.array(self.is_label)
+        codes[:, is_label] = self.label_codes(table, positions)
+        for d, x in zip(np.flatnonzero(~is_label), self.numbers(table, positions).T, strict=True):
+            codes[:, d] = np.where(np.isnan(x), -1, np.searchsorted(self.marks[d][1:], x))
+        return codes
+
+
+class AddedEncoding(Encoding):
+    @property
+    def evidence_names(self) -> Sequence[Hashable]:
+        return ()
+
+    @property
+    def drawn_width(self) -> int:
+        return len(self.term_names)
+
+
+class AddedFactor[E: AddedEncoding](Factor[E]):
+    """Parameters, evidence and simulated rows are those of the columns' own factors alone.
+
+    For intervals, each term is drawn from a Normal about its predictive value, with its posterior
+    variance. Drawing the tables and covariances themselves would take gigabytes.
+    """
+
+    @property
+    @abstractmethod
+    def spread(self) -> float:
+        """How many times as far as one column's term each of these terms ranges."""
+
+    @property
+    @abstractmethod
+    def predictive(self) -> Scorer:
+        """The terms, under every estimate."""
+
+    @abstractmethod
+    def variances(self, values: Values) -> Floats:
+        """The posterior variance of each term, terms × classes × rows."""
+
+    def scorer(self, estimate: Estimate) -> Scorer:
+        return self.predictive
+
+    def scorer_given(self, parameters: Parameters) -> Scorer:
+        noise = parameters["noise"]
+        return _Drawn(self, noise.reshape(-1, len(self.classes), noise.shape[-1]).T)
+
+    def point(self, estimate: Estimate) -> Parameters:
+        return {"noise": np.zeros((len(self.classes), self.encoding.drawn_width))}
+
+    def draw(self, size: int, rng: np.random.Generator) -> Parameters:
+        return {"noise": rng.standard_normal((size, len(self.classes), self.encoding.drawn_width))}
+
+    def draw_prior(self, size: int, rng: np.random.Generator) -> Parameters:
+        return self.draw(size, rng)
+
+    def simulate(self, parameters: Parameters, labels: Ints, rng: np.random.Generator) -> Cells:
+        return {}
+
+    def marginals(self, prior_power: float = 1, data_power: float = 1) -> dict[str, Distribution]:
+        return {}
+
+    def log_evidence(self) -> Floats:
+        return np.zeros(0)
+
+    def counts(self) -> Parameters:
+        return {}
+
+    def prior_share(self) -> Parameters:
+        return {}
+
+    def variables(self) -> Iterator[Variable]:
+        return iter(())
+
+    def rows_seen(self) -> None:
+        return None
+
+    def describe(self, index: int) -> str:
+        raise IndexError("An added factor has no piece of the evidence to describe.")
+
+
+@dataclass(frozen=True)
+class _Drawn(Scorer):
+    """The terms with the classes of one draw after another as their classes."""
+
+    factor: AddedFactor[Any]
+    # Standard Normal draws, terms × classes × draws.
+    noise: Floats
+
+    def terms(self, values: Values) -> Floats:
+        return np.array([self.total(values, powers) for powers in np.eye(len(self.noise))])
+
+    def total(self, values: Values, powers: Floats) -> Floats:
+        deviations = powers[:, None, None] * np.sqrt(self.factor.variances(values))
+        by_class = self.noise.transpose(1, 2, 0) @ deviations.transpose(1, 0, 2)
+        total = by_class.transpose(1, 0, 2) + self.factor.predictive.total(values, powers)
+        return total.reshape(len(total) * total.shape[1], len(values))

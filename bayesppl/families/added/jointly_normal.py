@@ -1,0 +1,156 @@
+"""All the columns as one multivariate Normal: a term with a covariance for each class, and one with
+a covariance that they share.
+
+A number is standardised. A label of L levels is a corner of a regular simplex in L − 1 coordinates,
+centred. The prior has m0 = 0, κ0 = 1 and an expected covariance of I. In the statistics a missing
+cell stands at 0, so that leaving a row out is a rank-one update; in scoring it is summed out.
+"""
+
+from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from scipy.linalg import helmert
+
+from bayesppl.arrays import Floats, Ints
+from bayesppl.data.table import Table
+from bayesppl.factors.family import Assignment
+from bayesppl.factors.parts import Estimate
+from bayesppl.factors.scorers import Scorer, Terms
+from bayesppl.factors.statistics import Statistics
+from bayesppl.families.added.factor import AddedEncoding, AddedFactor, AddedFamily
+from bayesppl.families.moments import Moments
+from bayesppl.families.multivariate.belief import NormalInverseWishart
+from bayesppl.families.multivariate.comoments import CoMoments
+from bayesppl.families.multivariate.missing import completed
+from bayesppl.families.normal_inverse_gamma import column_variance
+
+# The fewest whole degrees of freedom at which the covariance has a mean.
+NU0 = 3.0
+
+
+@dataclass(frozen=True)
+class Points:
+    """Numbers and the codes of labels, which become coordinates a chunk of rows at a time."""
+
+    encoding: "PointEncoding"
+    family: AddedFamily
+    numbers: Floats
+    codes: Ints
+
+    @property
+    def size(self) -> int:
+        return len(self.codes) * self.encoding.coordinates
+
+    def __getitem__(self, rows: slice | Ints) -> Floats:
+        return self.encoding.points(self.family, self.numbers[rows], self.codes[rows])
+
+
+class PointEncoding(AddedEncoding):
+    """Rows × coordinates, with NaN for a missing cell: first the numbers, and then the labels.
+
+    Its ``levels`` are the centre and the scale of each number, and then each label's shares.
+    """
+
+    def learn(
+        self,
+        table: Table,
+        families: Assignment,
+        weights: Floats | None,
+        declared: Mapping[int, Sequence[Any]],
+    ) -> tuple[Self, Points]:
+        values, family = self.read(table, families), families[0]
+        weights = np.ones(table.rows) if weights is None else weights
+        moments = Moments.gather(values.numbers, np.zeros(table.rows, np.int32), weights, 1)
+        scales = np.sqrt(column_variance(*moments))
+        sizes = [len(family.marks[d]) for d in np.flatnonzero(family.is_label)]
+        counts = [
+            np.bincount(codes + 1, weights, size + 1)[1:]
+            for codes, size in zip(values.codes.T, sizes, strict=True)
+        ]
+        levels = np.vstack([moments.mean, scales]).T.tolist()
+        learned = replace(self, levels=levels + [(n / n.sum()).tolist() for n in counts])
+        return learned, replace(values, encoding=learned)
+
+    def read(self, table: Table, families: Assignment) -> Points:
+        family, at = families[0], self.positions
+        return Points(self, family, family.numbers(table, at), family.label_codes(table, at))
+
+    def points(self, family: AddedFamily, numbers: Floats, codes: Ints) -> Floats:
+        count = numbers.shape[1]
+        centre, scale = np.reshape(self.levels[:count], (count, 2)).T
+        corners = map(self._corners, range(count, len(self.levels)))
+        of_labels = (at[column] for at, column in zip(corners, codes.T, strict=True))
+        return np.hstack([(numbers - centre) / scale, *of_labels])
+
+    def _corners(self, index: int) -> Floats:
+        """Each level's coordinates, at a distance of 2 from the others; then NaN for none."""
+        shares = np.array(self.levels[index])
+        corners = np.sqrt(2) * helmert(len(shares)).T
+        return np.vstack([corners - shares @ corners, np.full(len(shares) - 1, np.nan)])
+
+    @property
+    def coordinates(self) -> int:
+        return sum(len(own) - 1 for own in self.levels)
+
+    @property
+    def width(self) -> int:
+        return self.coordinates**2
+
+    @property
+    def term_names(self) -> Sequence[Hashable]:
+        return ["(covariance by class)", "(shared covariance)"]
+
+
+class JointlyNormalFactor(AddedFactor[PointEncoding]):
+    seen: CoMoments
+
+    def gather(self, values: Floats, labels: Ints, weights: Floats, classes: int) -> Statistics:
+        return CoMoments.gather(np.where(np.isnan(values), 0.0, values), labels, weights, classes)
+
+    @property
+    def spread(self) -> float:
+        return 1.0
+
+    @cached_property
+    def posteriors(self) -> list[NormalInverseWishart]:
+        classes, size = len(self.seen.count), self.encoding.coordinates
+        priors = [
+            NormalInverseWishart(
+                centre=np.zeros((classes, size)),
+                kappa=np.ones((classes, 1)),
+                nu=np.full((covariances, 1), NU0),
+                squares=np.tile(np.eye(size), (covariances, 1, 1)),
+            )
+            for covariances in (classes, 1)
+        ]
+        seen = completed(self.seen, np.arange(size), priors[0])
+        return [prior.update(seen) for prior in priors]
+
+    @property
+    def predictive(self) -> Scorer:
+        return Terms(self._terms)
+
+    def _terms(self, values: Floats) -> Floats:
+        return np.array([belief.predictive().log_density(values) for belief in self.posteriors])
+
+    def scorer_without(self, label: int, weight: float, estimate: Estimate) -> Scorer:
+        def terms(values: Floats) -> Floats:
+            left_out = values, np.full(len(values), label), weight
+            return np.array(
+                [belief.log_predictive_without(*left_out) for belief in self.posteriors]
+            )
+
+        return Terms(terms)
+
+    def variances(self, values: Floats) -> Floats:
+        return np.array([belief.log_likelihood_variance(values) for belief in self.posteriors])
+
+
+@dataclass(frozen=True, repr=False)
+class JointlyNormal(AddedFamily):
+    encoding: ClassVar[type] = PointEncoding
+    factor: ClassVar[type] = JointlyNormalFactor
+    statistics = CoMoments
