@@ -16,6 +16,7 @@ from bayesppl.factors.family import Assignment
 from bayesppl.factors.parts import Parameters
 from bayesppl.factors.scorers import Fused, Scorer
 from bayesppl.factors.statistics import Statistics
+from bayesppl.families.dirichlet import Tables
 from bayesppl.families.tables import WIDE, TableEncoding, TableFactor
 
 
@@ -46,16 +47,10 @@ class CodeEncoding(TableEncoding):
 
 class CodedFactor(TableFactor[CodeEncoding]):
     def gather(self, values: Ints, labels: Ints, weights: Floats, classes: int) -> Statistics:
-        counts = np.zeros((classes, self.tables.width))
-        if self.tables.width:
-            _count(values, self.tables.offsets, labels, weights, counts)
-        return Statistics(counts)
+        return count_codes(values, self.tables, labels, weights, classes)
 
     def scorer_given(self, parameters: Parameters) -> Scorer:
-        log_theta = parameters["theta"]
-        table = np.zeros((self.tables.width + 1, len(log_theta)))
-        np.subtract(log_theta, self.encoding.log_widths, out=table[:-1].T)
-        return Fused(_look_up, len(log_theta), (self.tables.offsets, table))
+        return look_up_scorer(self.tables, parameters["theta"], self.encoding.log_widths)
 
     def log_evidence(self) -> Floats:
         log_widths = self.seen.count.sum(axis=0) * self.encoding.log_widths
@@ -88,6 +83,21 @@ class CodedFactor(TableFactor[CodeEncoding]):
             for x, kept in zip(values.T, used, strict=True)
         ]
         return self.of_levels(dict(enumerate(used))), np.array(codes, np.int32).T
+
+
+def count_codes(
+    codes: Ints, columns: Tables, labels: Ints, weights: Floats, classes: int
+) -> Statistics:
+    counts = np.zeros((classes, columns.width))
+    if columns.width:
+        _count(codes, columns.offsets, labels, weights, counts)
+    return Statistics(counts)
+
+
+def look_up_scorer(columns: Tables, log_theta: Floats, log_widths: Floats | float) -> Fused:
+    table = np.zeros((columns.width + 1, len(log_theta)))
+    np.subtract(log_theta, log_widths, out=table[:-1].T)
+    return Fused(_look_up, len(log_theta), (columns.offsets, table))
 
 
 def lumped_codes(factor: TableFactor[Any], kept: Mapping[int, Ints]) -> CodedFactor:

@@ -21,6 +21,8 @@ from bayesppl.factors.family import Family, Smoothing
 from bayesppl.families.dirichlet import Tables
 
 PER_COLUMN = "evidence-per-column"
+# The base that is a child's parent-free table, and its μ where none is stated.
+NAIVE, NAIVE_MU = "naive", 4.0
 
 type Base = Mapping[Hashable, float] | Sequence[float]
 
@@ -41,7 +43,8 @@ class DirichletFamily(Family):
         if not (isinstance(self.mu, str) and self.mu == "evidence"):
             require_by_class("mu", self.mu)
         if isinstance(self.base, str):
-            require_word("base", self.base, ["marginal"], " Or give each level's share.")
+            advice = " Or give each level's share. 'naive' is the model's: NaiveBayes(base=...)."
+            require_word("base", self.base, ["marginal"], advice)
         for base in self.stated_bases():
             require_shares("base", base, allow_zero=False)
 
@@ -91,9 +94,15 @@ def table_priors(
     tables: Tables,
     classes: Sequence[Any],
     label: Callable[[int], tuple[Hashable, Sequence[Any]]],
+    has_parent: Flags | bool = False,
 ) -> TablePriors:
-    """Lay out the priors of groups of tables. ``label(t)`` gives a table's name and levels."""
-    groups, arities = list(groups), tables.arities
+    """Lay out the priors of groups of tables. ``label(t)`` gives a table's name and levels.
+
+    Under base="naive", the model's prior is that of children alone, so that a large μ gives back
+    Naive Bayes.
+    """
+    groups, arities, is_naive = list(groups), tables.arities, smoothing.base == NAIVE
+    takes_model = np.broadcast_to(has_parent if is_naive else True, arities.shape)
     stated: list[Smoothing | DirichletFamily] = [smoothing, *(family for family, _ in groups)]
     rows = len(classes) if any(is_keyed(p.alpha) or is_keyed(p.mu) for p in stated) else 1
     mu, follows = np.empty((rows, len(arities))), np.empty((rows, len(arities)), np.bool_)
@@ -103,16 +112,18 @@ def table_priors(
         base = base.repeat(len(classes), axis=0)
     for family, members in groups:
         laplace = arities[members].astype(np.float64)
+        takes = takes_model[members]
+        default = np.where(takes, NAIVE_MU, laplace) if is_naive else laplace
         of_model = _stated_mu(smoothing, classes, laplace)
+        of_model = np.where(takes & ~np.isnan(of_model), of_model, default)
         own = _stated_mu(family, classes, laplace)
         has_none = np.isnan(own)
-        mu[:, members] = np.where(has_none, np.where(np.isnan(of_model), laplace, of_model), own)
+        mu[:, members] = np.where(has_none, of_model, own)
         per_column = isinstance(smoothing.mu, str) and smoothing.mu == PER_COLUMN
-        learns[members] = isinstance(family.mu, str) or (per_column and has_none.all())
-        follows[:, members] = has_none & ~learns[members]
-        is_marginal[members] = isinstance(
-            smoothing.base if family.base is None else family.base, str
-        )
+        learns[members] = isinstance(family.mu, str) or takes & (per_column and has_none.all())
+        follows[:, members] = has_none & takes & ~learns[members]
+        stated_base = smoothing.base if family.base is None else family.base
+        is_marginal[members] = isinstance(stated_base, str) and stated_base == "marginal"
         for t in members.tolist() if family.stated_bases() else ():
             _fill_base(
                 base[:, tables.offsets[t] : tables.offsets[t + 1]], family, classes, *label(t)

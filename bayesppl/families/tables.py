@@ -32,6 +32,15 @@ class TableEncoding(Encoding):
     def tables(self) -> Tables:
         return Tables(np.array([len(levels) for levels in self.levels], np.intp))
 
+    @property
+    def pieces(self) -> Tables:
+        """The slots that share a prior and a piece of the evidence: by default, each table's."""
+        return self.tables
+
+    def parent_of(self, column: int) -> int | None:
+        """The index of the column whose level picks this one's table, if there is one."""
+        return None
+
     def table_levels(self, table: int) -> Sequence[Any]:
         return self.levels[table]
 
@@ -58,6 +67,13 @@ class TableFactor[E: TableEncoding](Conjugate[Dirichlet], Factor[E]):
     def tables(self) -> Tables:
         return self.encoding.tables
 
+    @property
+    def pieces(self) -> Tables:
+        return self.encoding.pieces
+
+    def name_and_levels(self, piece: int) -> tuple[Any, Sequence[Any]]:
+        return self.encoding.evidence_names[piece], self.encoding.table_levels(piece)
+
     def table_families(self) -> Iterator[tuple[DirichletFamily, Ints]]:
         return self.families.groups()
 
@@ -66,23 +82,24 @@ class TableFactor[E: TableEncoding](Conjugate[Dirichlet], Factor[E]):
         limits.check(int(self.tables.arities.max()), limits.LEVELS, "levels in one column", advice)
         stated: list[Any] = [self.smoothing, *(family for family, _ in self.table_families())]
         for prior in stated:
-            if is_keyed(prior.alpha) or is_keyed(prior.mu) or prior.base is not None:
+            if (
+                is_keyed(prior.alpha)
+                or is_keyed(prior.mu)
+                or not isinstance(prior.base, str | None)
+            ):
                 self.priors  # noqa: B018  (it names a class or a level that is unknown)
 
     # The prior
 
     @cached_property
     def priors(self) -> TablePriors:
-        def label(table: int) -> tuple[Any, Sequence[Any]]:
-            return self.encoding.evidence_names[table], self.encoding.table_levels(table)
-
         return self.changed_priors or table_priors(
-            self.table_families(), self.smoothing, self.tables, self.classes, label
+            self.table_families(), self.smoothing, self.tables, self.classes, self.name_and_levels
         )
 
     @cached_property
     def follows_mu(self) -> bool:  # type: ignore[override]
-        return bool((self.priors.follows & (self.tables.arities > 1)).any())
+        return bool((self.priors.follows & (self.pieces.arities > 1)).any())
 
     @property
     def learns_mu(self) -> bool:  # type: ignore[override]
@@ -102,8 +119,8 @@ class TableFactor[E: TableEncoding](Conjugate[Dirichlet], Factor[E]):
     def softened(self, log_alpha: float) -> Self:
         return replace(self, log_alpha=log_alpha)
 
-    def _base_without(self, weight: float) -> Floats:
-        """Each slot's share of the base, when ``weight`` is taken from that slot alone."""
+    def _base_without(self, weight: float, label: int = 0) -> Floats:
+        """Each slot's share of the base, when ``weight`` is taken from that slot of one class."""
         given, tables = self.priors.base, self.tables
         if not self.priors.is_marginal.any():
             return given
@@ -111,10 +128,10 @@ class TableFactor[E: TableEncoding](Conjugate[Dirichlet], Factor[E]):
         # A level with no rows counts as 1/V of a row, or its prior would be improper.
         before, after = (np.where(n > 1e-13 * seen, n, given) for n in (seen, seen - weight))
         marginal = after / (tables.spread(tables.totals(before)) - before + after)
-        return np.where(tables.spread(self.priors.is_marginal), marginal, given)
+        return np.where(self.pieces.spread(self.priors.is_marginal), marginal, given)
 
     def _prior_on(self, base: Floats) -> Dirichlet:
-        mu, arity = self.tables.spread(self.priors.mu), self.tables.spread(self.tables.arities)
+        mu, arity = self.pieces.spread(self.priors.mu), self.tables.spread(self.tables.arities)
         # α·V · 1/V must be α to the last bit: the mode turns on whether it exceeds 1.
         pseudo_counts = np.where(base == 1 / arity, mu / arity, mu * base)
         earlier = 0.0 if self.earlier is None else self.earlier.count
@@ -132,7 +149,7 @@ class TableFactor[E: TableEncoding](Conjugate[Dirichlet], Factor[E]):
                 "counts that mu would be judged on. State the base, or use mu='evidence'."
             )
         intercept = self.with_mu(0.0).prior.concentration
-        return intercept, self.prior.base * self.tables.spread(self.priors.follows)
+        return intercept, self.prior.base * self.pieces.spread(self.priors.follows)
 
     @property
     def is_proper(self) -> bool:
@@ -148,7 +165,7 @@ class TableFactor[E: TableEncoding](Conjugate[Dirichlet], Factor[E]):
         counts, tables = self.all_seen.count, self.tables
         others = counts.sum(axis=0) - counts + 1
         frequencies = others / tables.spread(tables.totals(others))
-        base = np.where(tables.spread(self.priors.is_marginal), frequencies, self.priors.base)
+        base = np.where(self.pieces.spread(self.priors.is_marginal), frequencies, self.priors.base)
         return self._prior_on(base).log_evidence(self.seen).sum(axis=-2)
 
     def draw_prior(self, size: int, rng: np.random.Generator) -> Parameters:
@@ -169,17 +186,23 @@ class TableFactor[E: TableEncoding](Conjugate[Dirichlet], Factor[E]):
         return belief, is_flat or estimate.name == "map"
 
     def scorer_without(self, label: int, weight: float, estimate: Estimate) -> Scorer | None:
-        """A row is scored at its own level, so one table serves all the rows: in each slot, the
-        estimate after a row is taken from that very slot."""
         if estimate.name == "map" and self.priors.is_marginal.any():
             return None  # The row moves the other levels' pseudo-counts across 1.
+        return self.scorer_given(self.point_without(label, weight, estimate))
+
+    def point_without(
+        self, label: int, weight: float, estimate: Estimate, was_counted: bool = True
+    ) -> Parameters:
+        """A row is scored at its own level, so one table serves all the rows: in each slot, the
+        estimate after a row is taken from that very slot, or only from its base."""
         whole, at_mode = self.belief_and_mode(estimate, self.prior)
-        rebased, _ = self.belief_and_mode(estimate, self._prior_on(self._base_without(weight)))
-        taken = -weight * (np.arange(len(self.classes)) == label)[:, None]
+        prior = self._prior_on(self._base_without(weight, label))
+        rebased, _ = self.belief_and_mode(estimate, prior)
+        taken = -weight * was_counted * (np.arange(len(self.classes)) == label)[:, None]
         mass = rebased.update(Statistics(taken)).mass(at_mode)
-        # A marginal base's pseudo-counts still total μ while this slot's part of them moves.
+        # A base made of counts still totals μ while this slot's part of it moves.
         before = self.tables.spread(self.tables.totals(whole.mass(at_mode)))
-        return self.scorer_given(rebased.log_shares(mass, before - (rebased.mass(at_mode) - mass)))
+        return rebased.log_shares(mass, before - (rebased.mass(at_mode) - mass))
 
     # Fewer slots
 
@@ -239,7 +262,7 @@ class TableFactor[E: TableEncoding](Conjugate[Dirichlet], Factor[E]):
             return {"theta": self.tables.spread(before / after)}
 
     def rows_seen(self) -> Floats | None:
-        return self.tables.totals(self.seen.count.sum(axis=0))
+        return self.pieces.totals(self.seen.count.sum(axis=0))
 
     def table_sizes(self) -> Sequence[int]:
         return self.tables.arities.tolist()

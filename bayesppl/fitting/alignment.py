@@ -13,6 +13,7 @@ from bayesppl.factors.encoding import Encoding
 from bayesppl.factors.factor import Factor
 from bayesppl.factors.statistics import Statistics
 from bayesppl.families import Normal
+from bayesppl.families.forest_encoding import ForestEncoding, other_parents
 from bayesppl.families.two_valued import TwoValueEncoding
 from bayesppl.inference.gathering import check_size
 
@@ -35,7 +36,13 @@ class Tally(NamedTuple):
         return self._replace(encoding=replace(self.encoding, positions=positions))
 
     def is_like(self, other: "Tally") -> bool:
-        return self.family is other.family and type(self.encoding) is type(other.encoding)
+        is_same_family = self.family is other.family or self.is_forest
+        return is_same_family and type(self.encoding) is type(other.encoding)
+
+    @property
+    def is_forest(self) -> bool:
+        """A forest's columns may be of several families, which its encoding matches one by one."""
+        return isinstance(self.encoding, ForestEncoding)
 
 
 def summed(
@@ -82,6 +89,8 @@ def _shared(target: Tally, source: Tally) -> tuple[Statistics, Ints] | None:
     if source.family is Normal and isinstance(target.encoding, TwoValueEncoding):
         return target.encoding.as_counts(source.seen.map(lambda field: field[:, there]), here)
     for d in there[~source.encoding.empty_columns(source.seen)[there]].tolist():
+        if source.is_forest or target.is_forest:
+            raise other_parents(source.encoding.names[d])
         raise ValueError(
             f"Column {source.encoding.names[d]!r} is of one family in some rows and of another in "
             f"the rest ({_kind(source)} and {_kind(target)}), as when it holds numbers here and "

@@ -130,6 +130,12 @@ class Fit:
         """How many factors come before the added ones. They cover each column once."""
         return len(self.gathered) - len(self.schema.added(self.settings))
 
+    @property
+    def parents(self) -> dict[Hashable, Hashable]:
+        """Each child's parent, by name."""
+        names, by_position = self.schema.names, self.schema.parents(self.settings)
+        return {names[child]: names[parent] for child, parent in by_position.items()}
+
     def encode(self, X: Any) -> Rows:
         table = as_query(X, self.schema.names, self.schema.named)
         return Rows(table.rows, [factor.read(table) for factor in self.undecided.factors])
@@ -178,4 +184,5 @@ def _structure(factor: Factor[Any]) -> object:
         for column in (columns.tolist() if family.structural else ())
     }
     encoding = factor.encoding
-    return type(factor.families[0]), type(encoding), encoding.positions.tobytes(), shapes
+    forest = [getattr(encoding, name, None) for name in ("kinds", "parents")]
+    return type(factor.families[0]), type(encoding), encoding.positions.tobytes(), shapes, forest

@@ -13,11 +13,23 @@ from bayesppl.factors.encoding import Encoding
 from bayesppl.factors.factor import Factor
 from bayesppl.factors.family import Assignment, Family
 from bayesppl.families import Categorical
+from bayesppl.families.forest import ForestFactor
 from bayesppl.families.two_valued import NONE_SEEN, TwoValueEncoding, ValuesSeen
 from bayesppl.fitting.changes import family_with
-from bayesppl.fitting.settings import AUTO, Settings
+from bayesppl.fitting.parents import (
+    THROUGH_BINS,
+    empty_forest,
+    given_parents,
+    is_table,
+    linked_by,
+    may_be_linked,
+    require_tables,
+)
+from bayesppl.fitting.settings import AUTO, TREE, Settings
 
 CATEGORICAL = Categorical()
+# The place of `numeric=` among the stated families, after that of labels.
+_NUMERIC = 1
 _TABLE_SETTINGS = {setting.name for setting in fields(Categorical)}
 
 
@@ -47,8 +59,8 @@ class Schema:
     # Choices made from the rows: the families of "auto" by position, and each term's power.
     chosen: Mapping[int, Family] = field(default_factory=dict)
     powers: Floats | None = None
-    # What `dependence=` learned from the rows, as values that can be saved. For "auto" it is a
-    # (family, positions) pair for each added factor.
+    # What `dependence=` learned from the rows, as values that can be saved. For "tree" it is each
+    # child's parent by position, and for "auto" a (family, positions) pair for each added factor.
     structure: Any = None
     # How the training file was read, as plain JSON data, if the table came from one.
     reading: object = None
@@ -101,10 +113,38 @@ class Schema:
         found = self.all_values_seen(settings).labels(assured)
         return {position: found[position] for position in sorted(allowed & found.keys())}
 
+    def parents(self, settings: Settings) -> Mapping[int, int]:
+        """Each child's parent, by position."""
+        if settings.dependence is None or isinstance(settings.dependence, str):
+            return (self.structure or {}) if settings.has_parents else {}
+        return given_parents(settings.dependence, self.names)
+
+    def may_be_linked(self, settings: Settings) -> Flags:
+        return may_be_linked(self._stated(settings), _NUMERIC)
+
+    def _through_bins(self, settings: Settings, stated: Assignment) -> Flags:
+        """The numbers that have a parent or a child, and by default all those of a learned tree."""
+        linked = linked_by(self.parents(settings))
+        require_tables(linked, stated, may_be_linked(stated, _NUMERIC), self.names)
+        is_default = settings.learned_dependence == TREE and settings.numeric is None
+        wanted = (stated.choice == _NUMERIC) & is_default
+        wanted[linked] = True
+        return wanted & ~np.array(list(map(is_table, stated.families)))[stated.choice]
+
     def requested(self, settings: Settings) -> Requested:
         stated = self._stated(settings)
         families, choice = list(stated.families), stated.choice
         changes = [entry for entry in self._entries(settings) if isinstance(entry[1], dict)]
+        if settings.has_parents:
+            binned = self._through_bins(settings, stated)
+            choice[binned] = len(families)
+            families.append(THROUGH_BINS)
+            # A column with no value in these rows has nothing to cut, and may be labels in others.
+            positions, rows = self.values_seen.positions, self.values_seen.rows
+            changed = [position for at, _ in changes for position in at]
+            choice[
+                np.setdiff1d(positions[(rows == 0) & binned[positions]], changed).astype(int)
+            ] = 0
         if two_valued := self._two_valued(settings, changes):
             choice[list(two_valued)] = len(families)
             families.append(CATEGORICAL)
@@ -153,10 +193,23 @@ class Schema:
         return list(positions[:, None])
 
     def _own_factors(self, settings: Settings) -> Iterator[Factor[Any]]:
-        """A factor for each kind of family in use."""
+        """One factor for the columns that parents link, and one for each other kind of family."""
         assignment, two_valued = self.assigned(settings)
+        is_linked = np.zeros(len(self.names), np.bool_)
+        if parents := self.parents(settings):
+            forest = empty_forest(parents, self.names, assignment, two_valued)
+            is_linked[forest.positions] = True
+            yield ForestFactor(
+                forest,
+                assignment.take(forest.positions),
+                settings.smoothing,
+                self.classes.tolist(),
+                is_naive_by_default=settings.is_naive_by_default and settings.mu is None,
+            )
         members: dict[tuple[str, int], list[Ints]] = {}
         for family, positions in assignment.groups():
+            if not len(positions := positions[~is_linked[positions]]):
+                continue
             kind = (
                 "TwoValued" if two_valued and positions[0] in two_valued else type(family).__name__
             )

@@ -15,7 +15,7 @@ from bayesppl.data.stated import (
 )
 from bayesppl.factors.family import Family, Smoothing
 from bayesppl.factors.parts import ESTIMATES
-from bayesppl.families.smoothing import PER_COLUMN, require_one_of
+from bayesppl.families.smoothing import NAIVE, PER_COLUMN, require_one_of
 from bayesppl.fitting.changes import DEFAULT_NUMERIC, with_changes
 from bayesppl.fitting.class_prior import require_class_prior
 from bayesppl.fitting.earlier import EarlierStudy
@@ -68,12 +68,23 @@ class Settings:
                 "prior must be what a fitted model's as_prior() returns, not a "
                 f"{type(self.prior).__name__}. For the class shares, use class_prior=."
             )
+        if self.prior is not None and self.learned_dependence == TREE:
+            raise ValueError(
+                "An earlier study has counts for its own parents only, so no tree can be learned "
+                "with it. Give dependence=earlier.parents_."
+            )
 
     def _check_smoothing(self) -> None:
         require_one_of(self.alpha, self.mu)
         require_by_class("alpha", self.alpha)
         if self.base is not None:
-            require_word("base", self.base, ["marginal"], " Shares go in bp.Categorical(base=...).")
+            advice = " Shares go in bp.Categorical(base=...)."
+            require_word("base", self.base, ["uniform", "marginal", NAIVE], advice)
+        if self.base == NAIVE and not self.has_parents:
+            raise ValueError(
+                "base='naive' is for columns with a parent. Give dependence='tree' or a mapping of "
+                "parents with it, or leave it out."
+            )
         if isinstance(self.mu, str):
             require_word("mu", self.mu, ["evidence", PER_COLUMN], " Or give a number.")
         elif not hasattr(self.mu, "logpdf"):
@@ -112,9 +123,27 @@ class Settings:
         return self.dependence if isinstance(self.dependence, str) else None
 
     @property
+    def has_parents(self) -> bool:
+        return is_keyed(self.dependence) or self.learned_dependence == TREE
+
+    @property
+    def is_naive_by_default(self) -> bool:
+        """A learned tree's base, unless one is stated or α puts the same count on every level."""
+        return self.learned_dependence == TREE and self.base is None and self.alpha is None
+
+    @property
+    def spelling(self) -> str:
+        """Whether the tables' prior, as stated or by default, is one "alpha" or one "mu"."""
+        adds_one = self.is_naive_by_default and self.estimate == "laplace"
+        shrinks = self.smoothing.base == NAIVE and self.alpha is None and not adds_one
+        return "mu" if shrinks or self.mu is not None else "alpha"
+
+    @property
     def smoothing(self) -> Smoothing:
         """A μ that all columns share and the data decide stands at 1 until it is known."""
-        return Smoothing(self.alpha, 1.0 if is_shared_and_learned(self.mu) else self.mu, self.base)
+        mu = 1.0 if is_shared_and_learned(self.mu) else self.mu
+        base: Any = NAIVE if self.is_naive_by_default else self.base
+        return Smoothing(self.alpha, mu, base)
 
     def changed(self, **changes: Any) -> "Settings":
         return Settings(**with_changes(vars(self), changes)) if changes else self

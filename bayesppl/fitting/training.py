@@ -10,13 +10,16 @@ from bayesppl.data.labels import as_weights, codes_among, encode_labels
 from bayesppl.data.table import Table
 from bayesppl.factors.encoding import Rows
 from bayesppl.factors.family import Family
+from bayesppl.families.forest import ForestFactor
+from bayesppl.families.smoothing import NAIVE
 from bayesppl.families.two_valued import NONE_SEEN, ValuesSeen
 from bayesppl.fitting.fit import Fit
 from bayesppl.fitting.schema import Schema
-from bayesppl.fitting.settings import AUTO, Settings, counts_words
+from bayesppl.fitting.settings import AUTO, TREE, Settings, counts_words
 from bayesppl.inference.gathering import Labelled, gather
 from bayesppl.model import Posterior
 from bayesppl.tuning.families import choose_families
+from bayesppl.tuning.forest import best_parents
 from bayesppl.tuning.powers import learn_powers
 
 
@@ -100,10 +103,15 @@ def _schema_of(settings: Settings, training: Training, whole: Fit | None) -> Sch
     elif len(watched := schema.watched(settings)):
         seen = ValuesSeen.of(table, watched, training.weights)
         schema = schema if seen is NONE_SEEN else replace(schema, values_seen=seen)
+    if settings.learned_dependence == TREE:
+        schema = replace(schema, structure=_best_parents(settings, schema, training, whole))
     has_auto = AUTO in (settings.numeric, *(settings.columns or {}).values())
     if has_auto and (automatic := schema.requested(settings).automatic()):
         values = table.numbers(np.array(automatic))[:]
-        plain = settings.changed(columns=None, attribute_weights=None, prior=None, dependence=None)
+        # A prior that shrinks children is not that of a column without a parent.
+        unshrunk = {"alpha": None, "mu": None, "base": None}
+        plain = settings.changed(**unshrunk) if settings.smoothing.base == NAIVE else settings
+        plain = plain.changed(columns=None, attribute_weights=None, prior=None, dependence=None)
         plain = plain.changed(mu=None) if plain.learns_mu else plain
 
         def trial(family: Family, columns: Ints) -> tuple[Posterior, Labelled]:
@@ -114,6 +122,22 @@ def _schema_of(settings: Settings, training: Training, whole: Fit | None) -> Sch
         chosen = dict(zip(automatic, choose_families(values, trial), strict=True))
         schema = replace(schema, chosen=chosen)
     return schema
+
+
+def _best_parents(
+    settings: Settings, schema: Schema, training: Training, whole: Fit | None
+) -> dict[int, int]:
+    """A μ that is yet to be learned stands at its default while the tree is chosen."""
+    if not (roots := dict.fromkeys(np.flatnonzero(schema.may_be_linked(settings)).tolist(), -1)):
+        return {}
+    plain = settings.changed(mu=None) if settings.learns_mu else settings
+    edgeless = next(replace(schema, structure=roots).empty_factors(plain))
+    assert isinstance(edgeless, ForestFactor)
+    table, _, labels, weights = training
+    declared = whole.own_levels if whole else {}
+    encoding, codes = edgeless.encoding.learn(table, edgeless.families, weights, declared)
+    data = Labelled(Rows(table.rows, [codes]), labels, weights)
+    return best_parents(replace(edgeless, encoding=encoding), data)
 
 
 def _for_choosing(fit: Fit, settings: Settings) -> Posterior:

@@ -1,5 +1,6 @@
 """Dirichlet tables in PyMC: labels, bins, words and the class shares."""
 
+from collections.abc import Hashable
 from typing import Any
 
 import numpy as np
@@ -43,12 +44,19 @@ class Sticks(Statement, family=DirichletFamily):
     """In the compact form each table is a stick, broken once for every level but the last."""
 
     def explicit(self, factor: TableFactor[Any], values: Ints, scope: Scope) -> None:
-        tables, a = factor.tables, concentration(factor, scope)
-        for d in np.flatnonzero(tables.arities > 1).tolist():
+        offsets, a = factor.pieces.offsets, concentration(factor, scope)
+        for d, arity in enumerate(factor.table_sizes()):
+            if arity < 2:
+                continue
             column, x = factor.encoding.names[d], values[:, d]
-            own = a[:, tables.offsets[d] : tables.offsets[d + 1]]
-            theta = scope.prior(pm.Dirichlet, "theta", column, a=own)
-            scope.observe(pm.Categorical, column, x, x >= 0, p=theta)
+            own = a[:, offsets[d] : offsets[d + 1]]
+            if (parent := factor.encoding.parent_of(d)) is None:
+                theta = scope.prior(pm.Dirichlet, "theta", column, a=own)
+                scope.observe(pm.Categorical, column, x, x >= 0, p=theta)
+            else:  # The first table is the orphans', which no prediction uses.
+                by_parent = own.reshape((len(factor.classes), -1, arity))[:, 1:]
+                theta = scope.prior(pm.Dirichlet, "theta", column, a=by_parent)
+                _observe_child(scope, column, theta, x, values[:, parent])
 
     def slots(self, factor: Any) -> Ints:
         tables = factor.prior.tables
@@ -120,6 +128,16 @@ class Presence(Sticks, family=Bernoulli):
         a = concentration(factor, scope).reshape((len(factor.classes), words, 2))
         theta = scope.prior(pm.Dirichlet, "theta", "presence", a=a)
         scope.observe(pm.Bernoulli, "presence", x, np.ones(len(x), np.bool_), p=theta[..., 1])
+
+
+def _observe_child(scope: Scope, column: Hashable, theta: Tensor, x: Ints, parent: Ints) -> None:
+    """The cells whose parent is there too, each under its row's class and its parent's level."""
+    both = (x >= 0) & (parent >= 0)
+
+    def child(name: str, k: Tensor, **settings: Any) -> None:
+        pm.Categorical(name, p=theta[k, parent[both]], **settings)
+
+    scope.observe(child, column, x, both, k=np.arange(len(scope.naming.posterior.classes)))
 
 
 def concentration(factor: TableFactor[Any], scope: Scope) -> Tensor:
