@@ -56,8 +56,9 @@ class NaiveBayes(ClassifierMixin, BaseEstimator):
     mu : float, mapping from class, str or PreliZ distribution, optional
         The same prior as pseudo-counts in all, in place of ``alpha``. "evidence" and
         "evidence-per-column" learn it, and a distribution is integrated over.
-    base : "marginal", optional
-        Shrink each class toward a column's overall frequencies, not toward equal ones.
+    base : {"uniform", "marginal", "naive"}, optional
+        What tables shrink toward: equal shares, a column's overall frequencies, or for a column
+        with a parent its parent-free table. The last is the default of ``dependence="tree"``.
     class_alpha : float, sequence or mapping from class, default 1
         The pseudo-counts of the class shares.
     class_prior : "uniform", sequence, mapping from class or PreliZ Dirichlet, optional
@@ -99,6 +100,8 @@ class NaiveBayes(ClassifierMixin, BaseEstimator):
         Each column's family.
     attribute_weights_ : Series
         Each term's power.
+    parents_ : dict
+        Each child's parent, as given or as learned.
 
     Examples
     --------
@@ -503,6 +506,10 @@ class NaiveBayes(ClassifierMixin, BaseEstimator):
         schema = self.fitted.schema
         families = schema.assigned(self.fitted.settings).families
         return {name: families[position] for position, name in enumerate(schema.names)}
+
+    @property
+    def parents_(self) -> dict[Hashable, Hashable]:
+        return self.fitted.parents
 
     @property
     def attribute_weights_(self) -> pd.Series:

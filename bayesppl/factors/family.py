@@ -46,7 +46,7 @@ class Smoothing(NamedTuple):
 
     alpha: ByClass | None = None
     mu: ByClass | str | None = None
-    base: Literal["marginal"] | None = None
+    base: Literal["uniform", "marginal", "naive"] | None = None
 
 
 @dataclass(frozen=True, eq=False)

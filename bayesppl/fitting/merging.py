@@ -19,9 +19,10 @@ from bayesppl.fitting.schema import Schema
 def require_additive(fit: Fit) -> None:
     if fit.chosen_from_rows:
         raise ValueError(
-            "This model makes choices from its rows (numeric='auto', learned attribute weights or "
-            "quantile bins), and adding statistics cannot update them. Fit it on all the rows at "
-            "once, or fix the choices with columns=, Binned(edges=) and a mapping of weights."
+            "This model makes choices from its rows (numeric='auto', learned attribute weights, "
+            "learned dependence or quantile bins, which a numeric parent or child has by default), "
+            "and adding statistics cannot update them. Fit it on all the rows at once, or fix the "
+            "choices with columns=, Binned(edges=), and mappings of weights and of parents."
         )
 
 

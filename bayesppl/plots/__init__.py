@@ -7,6 +7,7 @@ from bayesppl.plots.checks import verification
 from bayesppl.plots.columns import densities, parameters
 from bayesppl.plots.experiments import experiment
 from bayesppl.plots.fit import dependence, predictive
+from bayesppl.plots.forest import structure
 from bayesppl.plots.predictions import explanation, intervals
 from bayesppl.plots.scores import calibration, confusion, difference, learning_curve
 from bayesppl.plots.sweeps import sweep
@@ -23,6 +24,7 @@ __all__ = [
     "learning_curve",
     "parameters",
     "predictive",
+    "structure",
     "sweep",
     "verification",
 ]

@@ -9,10 +9,17 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from bayesppl.factors.encoding import Encoding
 from bayesppl.factors.family import FAMILIES, Family
+from bayesppl.families.binned import BinEncoding
+from bayesppl.families.categorical import LabelEncoding
+from bayesppl.families.forest_encoding import ForestEncoding
 from bayesppl.families.two_valued import TwoValueEncoding, ValuesSeen
 from bayesppl.fitting.alignment import Tally
 from bayesppl.fitting.earlier import EarlierStudy
+
+# A forest's column is saved with the index of its encoding here.
+_FOREST_KINDS = [LabelEncoding, BinEncoding, TwoValueEncoding]
 
 
 class UnknownFamilyError(ValueError):
@@ -81,16 +88,25 @@ def _tally_as_list(tally: Tally) -> list[Any]:
     encoding = tally.encoding
     layout = [encoding.positions, list(map(list, encoding.levels))]
     is_two_valued = isinstance(encoding, TwoValueEncoding)
-    return [tally.family.__name__, is_two_valued, *layout, list(tally.seen), list(tally.classes)]
+    listed = [tally.family.__name__, is_two_valued, *layout, list(tally.seen), list(tally.classes)]
+    if tally.is_forest:
+        listed += [[_FOREST_KINDS.index(kind) for kind in encoding.kinds], encoding.parents]
+    return listed
 
 
 def _study(content: list[Any]) -> EarlierStudy:
     names, rows, listed, values_seen = content
     tallies = []
-    for name, is_two_valued, positions, levels, arrays, classes in listed:
+    for name, is_two_valued, positions, levels, arrays, classes, *forest in listed:
         family = _family_called(name)
         kind = TwoValueEncoding if is_two_valued else family.encoding
-        encoding = kind(np.array(positions), [names[p] for p in positions], levels)
+        columns = np.array(positions), [names[p] for p in positions], levels
+        encoding: Encoding
+        if forest:
+            kinds, parents = forest
+            encoding = ForestEncoding(*columns, [_FOREST_KINDS[i] for i in kinds], parents)
+        else:
+            encoding = kind(*columns)
         tallies.append(
             Tally(family, encoding, family.statistics(*np.array(arrays, float)), classes)
         )

@@ -54,7 +54,7 @@ def tipping_points(
         and ``predicted`` the decision there.
     """
     fit = model.fitted
-    path = _path(fit, over or ("alpha" if fit.settings.mu is None else "mu"))
+    path = _path(fit, over or fit.settings.spelling)
     search = _Search(path, None if costs is None else cost_matrix(costs, model.classes_))
     rows = path.encode(X)
     predicted = search.merits(search.origin, rows).argmax(axis=1)
