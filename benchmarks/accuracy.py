@@ -32,6 +32,7 @@ import bayesppl as bp
 OURS = {
     "default": bp.NaiveBayes(),
     "tuned": bp.NaiveBayes(numeric="auto", attribute_weights="loo"),
+    "best": bp.NaiveBayes(numeric="auto", dependence="auto", attribute_weights="loo"),
 }
 # These see the table imputed, scaled and one-hot.
 PEERS = {

@@ -51,6 +51,11 @@ class Encoding(ABC):
         return len(self.positions)
 
     @property
+    def drawn_width(self) -> int:
+        """About how many numbers one draw holds for each class."""
+        return self.width
+
+    @property
     def term_names(self) -> Sequence[Hashable]:
         """What each term of a scorer is called."""
         return self.names

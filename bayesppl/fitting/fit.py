@@ -61,11 +61,18 @@ class Fit:
     def posterior(self) -> Posterior:
         return self.decided.posterior
 
+    @property
+    def untempered_powers(self) -> list[Floats]:
+        """1 for the columns' own terms, and 0 for the added ones, which count the cells again."""
+        own, factors = self.own_factors, enumerate(self.gathered)
+        return [np.full(len(factor.encoding.term_names), float(f < own)) for f, factor in factors]
+
     def _powers(self) -> list[Floats]:
-        sizes = [len(factor.encoding.term_names) for factor in self.gathered]
+        plain = self.untempered_powers
         if (given := self.settings.attribute_weights) is None:
-            return [np.ones(size) for size in sizes]
-        flat = self.schema.powers if self.settings.learns_powers else np.ones(sum(sizes))
+            return plain
+        sizes = list(map(len, plain))
+        flat = self.schema.powers if self.settings.learns_powers else np.concatenate(plain)
         assert flat is not None
         if not self.settings.learns_powers:
             flat[positions_of(given.keys(), self.term_names)] = numbers_in(given)

@@ -18,6 +18,7 @@ from bayesppl.fitting.schema import Schema
 from bayesppl.fitting.settings import AUTO, TREE, Settings, counts_words
 from bayesppl.inference.gathering import Labelled, gather
 from bayesppl.model import Posterior
+from bayesppl.tuning.dependence import added_factors
 from bayesppl.tuning.families import choose_families
 from bayesppl.tuning.forest import best_parents
 from bayesppl.tuning.powers import learn_powers
@@ -86,7 +87,7 @@ def fit_table(
     fit = Fit(settings, schema, class_counts, factors)
     if settings.learns_powers:
         plain = _for_choosing(fit, settings)
-        powers = learn_powers(plain, data, shared=settings.attribute_weights == "shared")
+        powers = learn_powers(plain, data, settings.attribute_weights == "shared", fit.own_factors)
         fit = replace(fit, schema=replace(schema, powers=powers))
     return fit, data
 
@@ -121,6 +122,15 @@ def _schema_of(settings: Settings, training: Training, whole: Fit | None) -> Sch
 
         chosen = dict(zip(automatic, choose_families(values, trial), strict=True))
         schema = replace(schema, chosen=chosen)
+    if settings.learned_dependence == AUTO:
+        if not (settings.learns_powers and settings.attribute_weights == "loo"):
+            raise ValueError(
+                "dependence='auto' adds terms that count each cell again, so each needs a learned "
+                "power. Give attribute_weights='loo' too, or use dependence='tree'."
+            )
+        families, classes = schema.assigned(settings).families, len(training.classes)
+        added = added_factors(table, families, training.weights, classes)
+        schema = replace(schema, structure=added)
     return schema
 
 

@@ -19,7 +19,7 @@ from bayesppl.tails import tails
 def check_draws(posterior: Posterior, size: int) -> None:
     if size < 1:
         raise ValueError(f"draws and chains must be at least 1, but they make {size} draws.")
-    slots = len(posterior.classes) * sum(factor.encoding.width for factor in posterior.factors)
+    slots = len(posterior.classes) * sum(f.encoding.drawn_width for f in posterior.factors)
     limits.check(
         size * slots, limits.DRAWN_VALUES, "values (draws × parameters)", "Ask for fewer draws."
     )

@@ -91,7 +91,7 @@ def simulate(fit: Fit, n: int | None, source: str, y: Any, random_state: Seed) -
             blocks.append((factor.encoding.positions, counts.sign() if is_presence else counts))
     X = _as_table(fit.schema, cells, blocks)
 
-    untempered = replace(posterior, powers=[np.ones_like(powers) for powers in posterior.powers])
+    untempered = replace(posterior, powers=fit.untempered_powers)
     joint = joint_of(untempered, draw)
     proba = predictions.by_chunk(
         lambda part: predictions.proba(lambda _: joint, part), fit.encode(X), len(posterior.classes)

@@ -145,3 +145,10 @@ def _notes(fit: Fit) -> Iterator[str]:
             yield "The evidence rises to μ = ∞ (no bearing on the class); 1e+10 stands for it."
     if fit.settings.attribute_weights is not None:
         yield TEMPERED
+    if added := fit.undecided.powers[fit.own_factors :]:
+        powers = np.concatenate(added)
+        yield (
+            f"Dependence among {len(added[0]):,} columns adds {len(powers):,} terms to "
+            f"predictions, {np.count_nonzero(powers):,} of them with a weight above 0. They have "
+            "no parameters here; attribute_weights_ lists them."
+        )
