@@ -20,6 +20,7 @@ from .families import Multinomial as Multinomial
 from .families import MultivariateNormal as MultivariateNormal
 from .families import Normal as Normal
 from .families import Poisson as Poisson
+from .inference.unlabelled.mixing import MixingWarning as MixingWarning
 from .ppl.verification import verify as verify
 from .sensitivity import credal_classes as credal_classes
 from .sensitivity import power_sensitivity as power_sensitivity

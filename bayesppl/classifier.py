@@ -26,6 +26,7 @@ from bayesppl.fitting.held_out import HeldOut, Splits
 from bayesppl.fitting.merging import merged, require_additive
 from bayesppl.fitting.pairing import is_lazy
 from bayesppl.fitting.partitions import fit_partitions, map_rows
+from bayesppl.fitting.partly_labelled import fit_partly_labelled
 from bayesppl.fitting.settings import Settings, counts_words
 from bayesppl.fitting.training import Training, fit_table
 from bayesppl.inference import predictions
@@ -145,7 +146,9 @@ class NaiveBayes(ClassifierMixin, BaseEstimator):
 
     # Learning
 
-    def fit(self, X: Any, y: Any, sample_weight: ArrayLike | None = None) -> Self:
+    def fit(
+        self, X: Any, y: Any, sample_weight: ArrayLike | None = None, *, unlabelled: Any = None
+    ) -> Self:
         """Gather the statistics in one pass.
 
         Parameters
@@ -156,12 +159,17 @@ class NaiveBayes(ClassifierMixin, BaseEstimator):
             The classes.
         sample_weight : array-like of shape (rows,), optional
             Frequencies: 2 is a repeated row, and 0 an absent one.
+        unlabelled : table of shape (other rows, columns), optional
+            Rows with no class, which is summed out by sampling, seeded by ``random_state``.
 
         Returns
         -------
         NaiveBayes
             This model.
         """
+        if unlabelled is not None:
+            fit = fit_partly_labelled(self._settings(), X, y, sample_weight, unlabelled)
+            return self._adopt(fit)
         return self._adopt(self._fit_of(X, y, sample_weight, None))
 
     def partial_fit(
@@ -419,7 +427,9 @@ class NaiveBayes(ClassifierMixin, BaseEstimator):
         """
         return simulate(self.fitted, n, source, y, random_state)
 
-    def to_pymc(self, X: Any, y: Any, priors: Callable[[], object] | None = None) -> "pm.Model":
+    def to_pymc(
+        self, X: Any, y: Any, priors: Callable[[], object] | None = None, unlabelled: Any = None
+    ) -> "pm.Model":
         """The explicit generative model, with this model's priors and these rows observed.
 
         Parameters
@@ -431,6 +441,8 @@ class NaiveBayes(ClassifierMixin, BaseEstimator):
         priors : callable, optional
             Called first inside the model. A variable that it defines under one of the usual
             names, such as ``variance_mass``, takes the place of the conjugate one.
+        unlabelled : table of shape (other rows, columns), optional
+            Rows with no class, which is summed out in the potential "unlabelled".
 
         Returns
         -------
@@ -438,8 +450,9 @@ class NaiveBayes(ClassifierMixin, BaseEstimator):
         """
         from bayesppl.ppl.explicit import generative_model
 
-        model = self if hasattr(self, "fitted_") else self.with_params().fit(X, y)
-        return generative_model(model.fitted, X, y, priors)
+        is_fitted = hasattr(self, "fitted_")
+        model = self if is_fitted else self.with_params().fit(X, y, unlabelled=unlabelled)
+        return generative_model(model.fitted, X, y, priors, unlabelled)
 
     def sample(
         self,

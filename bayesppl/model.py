@@ -88,6 +88,8 @@ class Conjugate[B: Belief](Part):
 
     # Whether "laplace" smooths it. Textbooks smooth tables, and neither numbers nor class shares.
     is_smoothed: ClassVar[bool] = False
+    # The cached properties that hold the prior, which a default resolves from the statistics.
+    prior_properties: ClassVar[tuple[str, ...]] = ("prior",)
     seen: Statistics
 
     @property
@@ -190,6 +192,9 @@ class Posterior:
     def require_proper(self) -> None:
         for part in self.parts:
             part.require_proper()
+
+    def require_labelled(self, what: str) -> None:
+        """Raise if unlabelled rows have tied the factors together (inference/unlabelled/)."""
 
     # A prior on a setting makes a mixture of posteriors (inference/mixture.py). This one is the
     # mixture of itself alone.

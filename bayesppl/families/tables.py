@@ -62,6 +62,7 @@ class TableFactor[E: TableEncoding](Conjugate[Dirichlet], Factor[E]):
 
     log_scale = is_smoothed = True
     likelihood = "Categorical"
+    prior_properties = ("prior", "priors")
 
     @property
     def tables(self) -> Tables:

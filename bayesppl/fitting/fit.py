@@ -18,6 +18,7 @@ from bayesppl.fitting.class_prior import shares_of
 from bayesppl.fitting.earlier import EarlierStudy
 from bayesppl.fitting.schema import Schema
 from bayesppl.fitting.settings import Settings
+from bayesppl.fitting.unlabelled import Unlabelled
 from bayesppl.inference.gathering import Gathered
 from bayesppl.model import Posterior
 from bayesppl.tuning.mu import Decided, decide_mu
@@ -32,6 +33,8 @@ class Fit:
     class_counts: Floats
     # The factors with the statistics of these rows alone, and no μ learned yet.
     gathered: Sequence[Factor[Any]]
+    # Rows with no class. The counts and the statistics above are those of the others.
+    unlabelled: Unlabelled | None = None
 
     def __reduce__(self) -> tuple[type, tuple[object, ...]]:
         # The cached posterior holds scorers, which need not pickle.
@@ -55,6 +58,8 @@ class Fit:
 
     @cached_property
     def decided(self) -> Decided:
+        if self.unlabelled:
+            return self.unlabelled.decided(self.undecided, self.settings)
         return decide_mu(self.undecided, self.settings.mu)
 
     @property
@@ -82,6 +87,8 @@ class Fit:
         """Raise now what would otherwise be raised at the first prediction."""
         for factor in self.undecided.factors:
             factor.check()
+        if self.unlabelled:
+            self.decided  # noqa: B018  (chains that mix badly are reported by the fit)
         return self
 
     # The same columns on other statistics, or under other settings
@@ -109,7 +116,8 @@ class Fit:
             return None
         pairs = zip(empty, self.gathered, strict=True)
         factors = [replace(new, encoding=own.encoding, seen=own.seen) for new, own in pairs]
-        return Fit(settings, schema, self.class_counts, factors)
+        unlabelled = self.unlabelled and self.unlabelled.under(old, settings)
+        return Fit(settings, schema, self.class_counts, factors, unlabelled)
 
     def with_settings(self, settings: Settings) -> "Fit":
         if (changed := self.under(settings)) is None:
@@ -122,7 +130,14 @@ class Fit:
     def with_params(self, **changes: Any) -> "Fit":
         return self.with_settings(self.settings.changed(**changes))
 
+    @property
+    def total_weight(self) -> float:
+        """That of all the rows, labelled or not."""
+        return float(self.class_counts.sum() + (self.unlabelled.count if self.unlabelled else 0))
+
     def as_prior(self) -> EarlierStudy:
+        if self.unlabelled:
+            self.posterior.require_labelled("as_prior")
         settings = self.settings
         own = self.undecided.factors[: self.own_factors]
         tallies = [Tally.of(factor, factor.all_seen) for factor in own]

@@ -17,6 +17,11 @@ from bayesppl.fitting.schema import Schema
 
 
 def require_additive(fit: Fit) -> None:
+    if fit.unlabelled:
+        raise ValueError(
+            "This model was fitted with unlabelled rows, whose classes more rows would change. Fit "
+            "it on all the rows at once."
+        )
     if fit.chosen_from_rows:
         raise ValueError(
             "This model makes choices from its rows (numeric='auto', learned attribute weights, "

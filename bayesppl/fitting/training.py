@@ -66,14 +66,15 @@ class Training(NamedTuple):
 
 
 def fit_table(
-    settings: Settings, training: Training, whole: Fit | None = None
+    settings: Settings, training: Training, whole: Fit | None = None, labelled: int | None = None
 ) -> tuple[Fit, Labelled]:
     """The fit, and the rows as it read them.
 
     Where the rows are part of a table whose fit is ``whole``, the levels are those of that table.
+    If only the first ``labelled`` rows have a true class, what needs classes is chosen from those.
     """
     table, weights = training.table, training.weights
-    schema = _schema_of(settings, training, whole)
+    schema = _schema_of(settings, training, whole, labelled)
     declared, factors, values = whole.own_levels if whole else {}, [], []
     for factor in schema.empty_factors(settings):
         encoding, read = factor.encoding.learn(table, factor.families, weights, declared)
@@ -92,7 +93,9 @@ def fit_table(
     return fit, data
 
 
-def _schema_of(settings: Settings, training: Training, whole: Fit | None) -> Schema:
+def _schema_of(
+    settings: Settings, training: Training, whole: Fit | None, labelled: int | None
+) -> Schema:
     table = training.table
     numeric = table.numeric_flags(counts_words(settings.numeric))
     reading = table.data.attrs.get("reading") if table.is_frame else None
@@ -104,6 +107,9 @@ def _schema_of(settings: Settings, training: Training, whole: Fit | None) -> Sch
     elif len(watched := schema.watched(settings)):
         seen = ValuesSeen.of(table, watched, training.weights)
         schema = schema if seen is NONE_SEEN else replace(schema, values_seen=seen)
+    if labelled is not None:
+        training = training.take(np.arange(labelled))
+        table = training.table
     if settings.learned_dependence == TREE:
         schema = replace(schema, structure=_best_parents(settings, schema, training, whole))
     has_auto = AUTO in (settings.numeric, *(settings.columns or {}).values())

@@ -104,6 +104,7 @@ class CompactModel:
 
     def __init__(self, posterior: Posterior) -> None:
         posterior.require_proper()
+        posterior.require_labelled("NUTS on the statistics")
         self.parts: list[Any] = posterior.parts
         mu = posterior.hyperparameters.get("mu")
         self._mu = unconstrained(mu.prior, "μ") if mu else None

@@ -13,13 +13,14 @@ from bayesppl.model import Posterior
 from bayesppl.ppl import statements  # noqa: F401  (registers the built-in families)
 from bayesppl.ppl.hyperprior import pymc_variable
 from bayesppl.ppl.statement import Scope, Statement, Tensor
+from bayesppl.ppl.unlabelled import add_unlabelled
 from bayesppl.ppl.user_priors import check_ranks, refuse_unused
 from bayesppl.results.naming import CLASS, ROW, Naming
 from bayesppl.results.trees import Tree
 
 
 def generative_model(
-    fit: Fit, X: Any, y: Any, priors: Callable[[], object] | None = None
+    fit: Fit, X: Any, y: Any, priors: Callable[[], object] | None = None, unlabelled: Any = None
 ) -> pm.Model:
     posterior = fit.posterior
     posterior.require_proper()
@@ -39,6 +40,7 @@ def generative_model(
             labels = pm.Categorical("y", p=_shares(posterior, model), observed=labels, dims=ROW)
         for f, (factor, values) in enumerate(zip(posterior.factors, rows[:].values, strict=True)):
             Statement.of(factor).explicit(factor, values, Scope(naming, f, labels, mu))
+    add_unlabelled(model, fit, unlabelled)
     refuse_unused(model, of_the_user, [*naming.dims])
     return model
 

@@ -115,6 +115,7 @@ def verify(model: Any, draws: Tree | None = None, random_state: Seed = 0) -> Ver
     from bayesppl.ppl.sampling import sample_nuts
 
     posterior, subset = model.posterior, ""
+    posterior.require_labelled("Verifying the closed form")
     if draws is None:
         posterior, subset = sampleable(posterior)
         draws = sample_nuts(posterior, 1000, 4, random_state)

@@ -15,7 +15,8 @@ def explain(fit: Fit, X: Any) -> pd.DataFrame:
     rows, names = fit.encode(X), fit.term_names
     terms = predictions.answer(fit.posterior, predictions.terms, rows, len(names))
     order = [0, *(fit.term_order + 1), *range(len(names) + 1, terms.shape[-1])]
-    columns = np.fromiter(["(class)", *names, "(over μ)"], object)[order]
+    averaged = "(over imputations)" if fit.unlabelled else "(over μ)"
+    columns = np.fromiter(["(class)", *names, averaged], object)[order]
     labels = row_labels(X, rows.count)
     index = pd.MultiIndex.from_product([labels, fit.schema.classes], names=["row", "class"])
     if order != sorted(order):

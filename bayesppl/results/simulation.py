@@ -82,7 +82,7 @@ def simulate(fit: Fit, n: int | None, source: str, y: Any, random_state: Seed) -
     blocks = []
     for f in _given_first(posterior.factors):
         factor, parameters = posterior.factors[f], by_factor[f]
-        if (rates := factor.word_rates(parameters, fit.class_counts.sum())) is None:
+        if (rates := factor.word_rates(parameters, fit.total_weight)) is None:
             cells |= factor.simulate_given(cells, parameters, labels, rng)
         else:
             counts = _word_counts(rates, labels, rng)

@@ -14,6 +14,7 @@ from bayesppl.families.two_valued import NONE_SEEN
 from bayesppl.fitting.fit import Fit
 from bayesppl.fitting.schema import Schema
 from bayesppl.fitting.settings import Settings
+from bayesppl.results import imputations
 from bayesppl.results.json_values import UnknownFamilyError, from_json, to_json
 
 FORMAT, VERSION, HEADER = "bayesppl", 2, "model.json"
@@ -35,10 +36,12 @@ def save(fit: Fit, path: str | os.PathLike[str]) -> None:
         "structure": schema.structure,
         "levels": [list(map(list, factor.encoding.levels)) for factor in fit.gathered],
         "reading": json.dumps(schema.reading),
+        "unlabelled": imputations.header_of(fit),
     }
     header = {"format": FORMAT, "version": VERSION} | {k: to_json(v) for k, v in content.items()}
     with atomic_write(path) as file, zipfile.ZipFile(file, "w") as archive:
         archive.writestr(zipfile.ZipInfo(HEADER), json.dumps(header, allow_nan=False))
+        imputations.write(archive, fit)
         for number, factor in enumerate(fit.gathered):
             with archive.open(zipfile.ZipInfo(f"{number}.npy"), "w", force_zip64=True) as member:
                 np.save(member, np.array(list(factor.seen), "<f8"), allow_pickle=False)
@@ -98,4 +101,7 @@ def _read(archive: zipfile.ZipFile, header: dict[str, Any]) -> Fit:
         if arrays.shape[1:] != (len(schema.classes), encoding.width):
             raise ValueError("its statistics do not match its header")
         factors.append(replace(factor, encoding=encoding, seen=factor.statistics(*arrays)))
-    return Fit(settings, schema, np.array(header["class_counts"]), factors).checked()
+    fit = Fit(settings, schema, np.array(header["class_counts"]), factors)
+    return replace(
+        fit, unlabelled=imputations.read(archive, header.get("unlabelled"), fit)
+    ).checked()

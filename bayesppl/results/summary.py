@@ -89,7 +89,7 @@ def moments(naming: Naming) -> tuple[Floats, Floats]:
 
 
 def describe_columns(fit: Fit) -> pd.DataFrame:
-    posterior, total = fit.posterior, fit.class_counts.sum()
+    posterior, total = fit.posterior, fit.total_weight
     shares = [
         "(class)",
         "Categorical",
@@ -124,6 +124,8 @@ def _notes(fit: Fit) -> Iterator[str]:
         f"Fitted on {counted(counts.sum(), 'row')} in {counted(len(counts), 'class')}. "
         f"Predictions use the estimate {fit.settings.estimate!r}."
     )
+    if fit.unlabelled:
+        yield fit.unlabelled.note(fit.settings)
     if (earlier := fit.settings.prior) is not None:
         yield (
             f"The priors include an earlier study of {counted(earlier.rows, 'row')}, at a weight "

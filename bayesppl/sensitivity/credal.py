@@ -39,6 +39,7 @@ def credal_classes(model: NaiveBayes, X: Any, s: float = 1.0) -> pd.Series:
     """
     require_number("s", s, inclusive=False, required=True)
     fit, posterior = model.fitted, model.posterior
+    posterior.require_labelled("The credal classifier")
     if fit.settings.attribute_weights is not None:
         raise ValueError(
             "Credal classes are those of the untempered model: set attribute_weights=None."

@@ -25,6 +25,7 @@ def relevance(model: NaiveBayes, log_odds: bool = False) -> pd.Series:
     -------
     Series of shape (columns,)
     """
+    model.posterior.require_labelled("Relevance")
     names, odds, positions = [], [], []
     for factor in model.posterior.factors:
         pieces = factor.encoding.evidence_names

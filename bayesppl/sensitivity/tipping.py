@@ -54,6 +54,7 @@ def tipping_points(
         and ``predicted`` the decision there.
     """
     fit = model.fitted
+    fit.posterior.require_labelled("The search for tipping points")
     path = _path(fit, over or fit.settings.spelling)
     search = _Search(path, None if costs is None else cost_matrix(costs, model.classes_))
     rows = path.encode(X)

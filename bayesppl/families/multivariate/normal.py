@@ -39,6 +39,7 @@ class MultivariateNormalFactor(Conjugate[NormalInverseWishart], Factor[GroupEnco
     """Its beliefs and parameters are about the `active` columns alone."""
 
     seen: CoMoments
+    prior_properties = ("prior", "_resolved", "active")
     earlier: CoMoments | None
 
     @property
