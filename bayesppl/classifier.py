@@ -30,7 +30,8 @@ from bayesppl.fitting.partly_labelled import fit_partly_labelled
 from bayesppl.fitting.settings import Settings, counts_words
 from bayesppl.fitting.training import Training, fit_table
 from bayesppl.inference import predictions
-from bayesppl.inference.draws import answer_from, exact_draws, exact_intervals, intervals
+from bayesppl.inference.draws import answer_from, exact_draws
+from bayesppl.inference.intervals import exact_intervals, intervals
 from bayesppl.inference.mixture import MuPosterior
 from bayesppl.model import Posterior
 from bayesppl.results import storage

@@ -23,6 +23,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from bayesppl.arrays import Floats
+from bayesppl.factors.encoding import Rows
 from bayesppl.factors.factor import Factor
 from bayesppl.factors.parts import Distribution, Draws, Estimate, Parameters, Part, Shares
 from bayesppl.factors.scorers import Joint
@@ -171,6 +172,12 @@ class Posterior:
 
     def draw_prior(self, size: int, rng: np.random.Generator) -> Draws:
         return Draws([part.draw_prior(size, rng) for part in self.parts])
+
+    def narrowed(self, rows: Rows) -> tuple[Self, Rows]:
+        """The posterior with no more parameters than these rows need, and the rows as it reads."""
+        pairs = zip(self.factors, rows.values, strict=True)
+        factors, values = zip(*(factor.narrowed(x) for factor, x in pairs), strict=True)
+        return replace(self, factors=factors), Rows(rows.count, values)
 
     @property
     def parts(self) -> list[Part]:

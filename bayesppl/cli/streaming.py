@@ -29,7 +29,7 @@ from bayesppl.fitting.merging import merged
 from bayesppl.fitting.settings import Settings
 from bayesppl.fitting.training import Training, fit_table
 from bayesppl.inference import predictions
-from bayesppl.inference.draws import exact_intervals
+from bayesppl.inference.intervals import exact_intervals
 from bayesppl.results import storage
 from bayesppl.tails import tails
 

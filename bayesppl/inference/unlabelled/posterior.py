@@ -83,14 +83,10 @@ class Imputed(Posterior):
         by_part = zip(*(one.draw(n, rng).parts for one, n in turns if n), strict=True)
         return Draws([{k: np.concatenate([x[k] for x in xs]) for k in xs[0]} for xs in by_part])
 
-    def narrowed(self, rows: Rows) -> Self:
-        """With each imputation's factors `Factor.narrowed` to these rows."""
-
-        def of(one: Posterior) -> Posterior:
-            pairs = zip(one.factors, rows.values, strict=True)
-            return replace(one, factors=[factor.narrowed(x)[0] for factor, x in pairs])
-
-        return replace(self, each=list(map(of, self.each)))
+    def narrowed(self, rows: Rows) -> tuple[Self, Rows]:
+        each = [one.narrowed(rows)[0] for one in self.each]
+        at_mean, rows = super().narrowed(rows)
+        return replace(at_mean, each=each), rows
 
 
 @dataclass(frozen=True)
