@@ -17,7 +17,7 @@ from bayesppl.factors.statistics import Statistics
 from bayesppl.families.coded import lumped_codes
 from bayesppl.families.dirichlet import Tables
 from bayesppl.families.smoothing import DirichletFamily
-from bayesppl.families.sparse import SparseRows, read_counts
+from bayesppl.families.sparse import SparseRows, WordTable, read_counts
 from bayesppl.families.tables import TableEncoding, TableFactor
 
 LEVELS = ("absent", "present")
@@ -103,12 +103,14 @@ class _Linear(NamedTuple):
     """The score of a row with no word, and what each stored entry changes."""
 
     intercept: Floats
-    slopes: Floats
+    slopes: WordTable
 
     @classmethod
     def of(cls, table: Floats) -> Self:
         absent, present = table[:, 0::2], table[:, 1::2]
-        return cls(absent.sum(axis=1)[:, None], np.hstack([present - absent, -absent]).T.copy())
+        return cls(
+            absent.sum(axis=1)[:, None], WordTable.of(np.hstack([present - absent, -absent]))
+        )
 
     def at(self, values: SparseRows) -> Floats:
         return self.intercept + values.times(self.slopes)

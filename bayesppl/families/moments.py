@@ -56,14 +56,12 @@ class Moments(Statistics):
         return type(self)(weight * self.count, self.mean * (weight > 0), weight * self.m2)
 
     def pooled(self) -> Self:
-        n, mean, m2 = self
-        total = n.sum(axis=-2, keepdims=True)
-        # Measuring from one class's mean keeps a constant column exactly constant.
-        pivot = np.where(n > 0, mean, -1e308).max(axis=-2, keepdims=True) * (total > 0)
-        with np.errstate(over="ignore", invalid="ignore"):
-            offset = (n * (mean - pivot)).sum(axis=-2, keepdims=True)
-            gaps = mean - (centre := pivot + offset / np.maximum(total, 1e-300))
-            return type(self)(total, centre, (m2 + n * gaps * gaps).sum(axis=-2, keepdims=True))
+        moments = np.array(np.broadcast_arrays(*self) if self.count.ndim > 2 else list(self))
+        *leading, classes, columns = moments.shape
+        pooled = np.zeros((*leading, 1, columns))
+        size = moments.size // (3 * classes * columns)
+        _pool(moments.reshape(3, size, classes, columns), pooled.reshape(3, size, columns))
+        return type(self)(*pooled)
 
     def varies(self) -> Flags:
         with np.errstate(over="ignore"):
@@ -80,6 +78,17 @@ class Moments(Statistics):
             "numbers whose spread is beyond 1e150 or within 1e-140",
             "Their squares do not fit a float: rescale the column, or mend a stray value.",
         )
+
+
+@kernel
+def _pool(moments: Floats, out: Floats) -> None:
+    for i in range(moments.shape[1]):
+        for k in range(moments.shape[2]):
+            for d in range(moments.shape[3]):
+                n, mean, m2 = moments[0, i, k, d], moments[1, i, k, d], moments[2, i, k, d]
+                out[0, i, d], out[1, i, d], out[2, i, d] = joined(
+                    out[0, i, d], out[1, i, d], out[2, i, d], n, mean, m2
+                )
 
 
 @reduction
@@ -106,7 +115,7 @@ def _gather(values: Floats, labels: Ints, weights: Floats, out: Floats) -> None:
     # Each tile of rows is sorted by class, so that the sums run over contiguous memory.
     classes = out.shape[1]
     tile = max(2048, 32 * classes)
-    x, sorted_weights = np.empty(tile), np.empty(tile)
+    x, sorted_weights = np.empty((4, tile)), np.empty(tile)
     slot, ends = np.empty(tile, np.uint32), np.empty(classes + 1, np.uint32)
     for start in range(0, len(labels), tile):
         size = min(tile, len(labels) - start)
@@ -120,12 +129,22 @@ def _gather(values: Floats, labels: Ints, weights: Floats, out: Floats) -> None:
         for i in range(size):
             slot[i] += ends[labels[start + i]]
             sorted_weights[slot[i]] = weights[start + i]
-        for d in range(values.shape[1]):
-            column = values[start:, d]
+        # Four columns a pass, which in a table of rows share their lines of cache.
+        for first in range(0, values.shape[1], 4):
+            part, last = values[start:, first:], values.shape[1] - first - 1
+            b, c, e = min(1, last), min(2, last), min(3, last)
             for i in range(size):
-                x[slot[i]] = column[i]
-            for k in range(classes):
-                n, mean, m2 = _moments_of(x[ends[k] : ends[k + 1]], sorted_weights[ends[k] :])
-                out[0, k, d], out[1, k, d], out[2, k, d] = joined(
-                    out[0, k, d], out[1, k, d], out[2, k, d], n, mean, m2
+                at = slot[i]
+                x[0, at], x[1, at], x[2, at], x[3, at] = (
+                    part[i, 0],
+                    part[i, b],
+                    part[i, c],
+                    part[i, e],
                 )
+            for d in range(first, first + e + 1):
+                for k in range(classes):
+                    own = x[d - first, ends[k] : ends[k + 1]]
+                    n, mean, m2 = _moments_of(own, sorted_weights[ends[k] :])
+                    out[0, k, d], out[1, k, d], out[2, k, d] = joined(
+                        out[0, k, d], out[1, k, d], out[2, k, d], n, mean, m2
+                    )

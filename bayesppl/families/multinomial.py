@@ -3,12 +3,12 @@
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from typing import Any, ClassVar
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
 from bayesppl.arrays import Floats, Ints
-from bayesppl.compiled import kernel, log_of_sum
+from bayesppl.compiled import kernel
 from bayesppl.data.table import Table
 from bayesppl.factors.factor import Factor
 from bayesppl.factors.family import Assignment
@@ -18,9 +18,12 @@ from bayesppl.factors.statistics import Statistics
 from bayesppl.families.coded import lumped_codes
 from bayesppl.families.dirichlet import Tables
 from bayesppl.families.smoothing import DirichletFamily
-from bayesppl.families.sparse import SparseRows, read_counts
+from bayesppl.families.sparse import SparseRows, WordTable, read_counts
 from bayesppl.families.special import log_rising, one_log_rising
 from bayesppl.families.tables import WIDE, TableEncoding, TableFactor
+
+# Up to this many repeats of a word are multiplied out, and rows this short share their total.
+_FEW, _SHORT = 16, 512
 
 
 class WordEncoding(TableEncoding):
@@ -81,7 +84,7 @@ class MultinomialFactor(TableFactor[WordEncoding]):
         return MultinomialFactor(**self.lumped({0: used}, encoding)), rows
 
     def scorer_given(self, parameters: Parameters) -> Scorer:
-        return Terms(partial(_score, np.ascontiguousarray(parameters["theta"].T)))
+        return Terms(partial(_score, WordTable.of(parameters["theta"])))
 
     def _integrates(self, estimate: Estimate) -> bool:
         """With no pseudo-counts there is no posterior to integrate over."""
@@ -90,9 +93,7 @@ class MultinomialFactor(TableFactor[WordEncoding]):
     def scorer(self, estimate: Estimate) -> Scorer:
         if not self._integrates(estimate):
             return super().scorer(estimate)
-        concentration = np.ascontiguousarray(self.posterior.concentration.T)
-        tables = concentration, np.log(concentration), concentration.sum(axis=0)
-        return Terms(partial(_score_bursts, *tables))
+        return Terms(partial(_score_bursts, _Urn.of(self.posterior.concentration)))
 
     def scorer_without(self, label: int, weight: float, estimate: Estimate) -> Scorer | None:
         if self.priors.is_marginal.any():
@@ -142,44 +143,69 @@ class Multinomial(DirichletFamily):
     factor: ClassVar[type] = MultinomialFactor
 
 
-def _score(log_theta: Floats, values: SparseRows) -> Floats:
+def _score(log_theta: WordTable, values: SparseRows) -> Floats:
     return values.times(log_theta)[None]
 
 
-def _score_bursts(
-    concentration: Floats, logs: Floats, totals: Floats, values: SparseRows
-) -> Floats:
-    out = np.zeros((len(values), len(totals)))
-    _dirichlet_multinomial(*values.arrays, concentration, logs, totals, out)
-    return np.ascontiguousarray(out.T)[None]
+class _Urn(NamedTuple):
+    """The Dirichlet-multinomial as Pólya's urn: a word used x times has a(a + 1)…(a + x − 1) ways,
+    which is a^x times a bonus for its repeats."""
+
+    logs: WordTable
+    inverses: WordTable
+    totals: Floats
+    # log_rising(totals, length), by length and class.
+    short_rows: Floats
+
+    @classmethod
+    def of(cls, concentration: Floats) -> "_Urn":
+        totals = concentration.sum(axis=1)
+        tables = WordTable.of(np.log(concentration)), WordTable.of(1 / concentration)
+        return cls(*tables, totals, log_rising(totals, np.arange(_SHORT)[:, None]))
+
+
+def _score_bursts(urn: _Urn, values: SparseRows) -> Floats:
+    scores = values.times(urn.logs)
+    bonuses = np.ones(scores.shape)
+    longest = int(np.diff(values.indptr).max(initial=0))
+    _repeats(
+        *values.arrays, longest, urn.inverses.flat, urn.totals, urn.short_rows, bonuses, scores
+    )
+    return (scores + np.log(bonuses))[None]
 
 
 @kernel
-def _dirichlet_multinomial(
+def _repeats(
     data: np.ndarray,
     indices: Ints,
     indptr: Ints,
-    concentration: Floats,
-    logs: Floats,
+    longest: int,
+    inverses: Floats,
     totals: Floats,
+    short_rows: Floats,
+    out_bonuses: Floats,
     out: Floats,
 ) -> None:
-    for i in range(len(out)):
-        length = 0.0
+    """Multiply each row's bonuses out where that fits a float. Add all else to ``out`` as logs."""
+    classes, repeated = len(totals), np.empty(longest, np.int64)
+    for i in range(out.shape[1]):
+        length, count = 0.0, 0
         for j in range(np.uint64(indptr[i]), np.uint64(indptr[i + 1])):
-            word, x = np.uint32(indices[j]), np.float64(data[j])
-            length += x
-            if x == 1:
-                for k in range(len(totals)):
-                    out[i, k] += logs[word, k]
-            elif x <= 8 and x == np.floor(x):
-                for k in range(len(totals)):
-                    product = 1.0
-                    for repeat in range(int(x)):
-                        product *= concentration[word, k] + repeat
-                    out[i, k] += log_of_sum(0.0, product)
-            else:
-                for k in range(len(totals)):
-                    out[i, k] += one_log_rising(concentration[word, k], x)
-        for k in range(len(totals)):
-            out[i, k] -= one_log_rising(totals[k], length)
+            repeated[count] = j
+            length, count = length + data[j], count + (data[j] != 1)
+        for n in range(count):
+            x, first = np.float64(data[repeated[n]]), indices[repeated[n]] * classes
+            is_few = x <= _FEW and x == int(x)
+            for k in range(classes):
+                inverse, bonus = inverses[first + k], out_bonuses[k, i]
+                if is_few and inverse < 1e10 and bonus < 1e100:
+                    for repeat in range(1, int(x)):
+                        bonus *= 1 + repeat * inverse
+                    out_bonuses[k, i] = bonus
+                else:
+                    out[k, i] += one_log_rising(1 / inverse, x) + x * np.log(inverse)
+        for k in range(classes):
+            is_short = length < _SHORT and length == int(length)
+            out[k, i] -= (
+                short_rows[int(length), k] if is_short else one_log_rising(totals[k], length)
+            )

@@ -30,6 +30,10 @@ from bayesppl.families.numeric import CANCELLATION, NumericFactor, NumericFamily
 
 # A query counts as at most this many standard deviations out, so that its square is finite.
 FARTHEST = 1e140
+# So many columns, none more than so many widths out, keep a product of 1 + z² within a float.
+_RUN, _NEAR = 20, 1e7
+# The rows of such a run that stay in the fastest cache.
+_ROWS = 128
 
 
 class NormalFactor(NumericFactor[NormalInverseGamma]):
@@ -50,13 +54,12 @@ class NormalFactor(NumericFactor[NormalInverseGamma]):
     def initial_prior(self) -> NormalInverseGamma:
         (n, mean, m2), column = self.all_seen, self._column
         with np.errstate(all="ignore"):
-            variance = column_variance(*column)
-            within, classes, relative = (
-                by_class.sum(axis=-2, keepdims=True)
-                for by_class in (m2, n > 0, relative_variance(n, mean, m2))
+            variance, relative = column_variance(*column), relative_variance(n, mean, m2)
+            within, classes, all_relative = (
+                by_class.sum(axis=-2, keepdims=True) for by_class in (m2, n > 0, relative)
             )
-            pooled = pooled_variance(within, column.count, classes, relative, variance)
-            default = default_variance(pooled, n, mean, m2, *Trust.of(n))
+            pooled = pooled_variance(within, column.count, classes, all_relative, variance)
+            default = default_variance(pooled, n, m2, relative, *Trust.of(n))
             return NormalInverseGamma(
                 *resolved(tuple(self._stated), column.mean, variance, default)
             )
@@ -101,8 +104,10 @@ class NormalFactor(NumericFactor[NormalInverseGamma]):
         constant, slope = _constant_and_slope(spread if nu is None else nu, nu is not None)
         width = np.sqrt(spread)
         by_class = [centre, 1 / width, (constant - np.log(width)) * influence, slope * influence]
-        middle, reach = self._column.mean[0], FARTHEST * width.min(axis=0)
-        tables = np.array([middle - reach, middle + reach]), np.array(by_class), nu is not None
+        middle, narrowest = self._column.mean[0], width.min(axis=0)
+        is_near = np.abs(centre - middle).max(axis=0) < _NEAR * narrowest
+        bounds = np.array([middle, narrowest, np.where(is_near, _NEAR * narrowest, -1)])
+        tables = bounds, np.array(by_class), nu is not None
         return self.encoding.with_jacobian(Fused(_scores, len(centre), tables), influence)
 
     def scorer_without(self, label: int, weight: float, estimate: Estimate) -> Scorer:
@@ -196,25 +201,67 @@ def _log_density(constant: float, slope: float, square: float, is_student: bool)
     return constant - slope * (log_of_sum(1.0, square) if is_student else square)
 
 
+@formula
+def _shares_slope(by_class: Floats, powers: Floats, d: int, first: int) -> bool:
+    is_same = powers[d] == powers[first]
+    for k in range(by_class.shape[1]):
+        is_same &= by_class[3, k, d] == by_class[3, k, first]
+    return is_same
+
+
 @kernel
 def _scores(
     values: Floats, powers: Floats, bounds: Floats, by_class: Floats, is_student: bool, out: Floats
 ) -> None:
-    x = np.empty(TILE)
-    for start in range(0, values.shape[0], TILE):
-        for d in range(values.shape[1]):
-            column, low, high = values[start : start + TILE, d], bounds[0, d], bounds[1, d]
-            for i in range(len(column)):
-                value = np.float64(column[i])
-                value = low if value < low else value
-                x[i] = high if value > high else value
+    # Columns of one slope form a run, whose Σ log(1 + z²) is the one log of a product.
+    rows, columns = values.shape
+    x, squares = np.empty((_RUN, _ROWS)), np.empty(_ROWS)
+    has_gaps, longest = np.empty(_RUN, np.bool_), _RUN if len(out) == 1 else 1
+    for start in range(0, rows, _ROWS):
+        size, first = min(_ROWS, rows - start), 0
+        while first < columns:
+            run = 0
+            while run < longest and first + run < columns:
+                d = first + run
+                if not _shares_slope(by_class, powers, d, first):
+                    break
+                column, copy = values[start:, d], x[run]
+                middle, width, near = bounds[0, d], bounds[1, d], bounds[2, d]
+                for i in range(size):
+                    copy[i] = column[i]
+                gaps = is_far = False
+                for i in range(size):
+                    gaps |= copy[i] != copy[i]
+                    is_far |= abs(copy[i] - middle) > near
+                if is_far and run:
+                    break
+                has_gaps[run], run = gaps, run + 1
+                if is_far:  # A product could overflow, so this column stands alone.
+                    low, high = middle - FARTHEST * width, middle + FARTHEST * width
+                    for i in range(size):
+                        copy[i] = low if copy[i] < low else high if copy[i] > high else copy[i]
+                    break
             for k in range(out.shape[1]):
-                centre, inverse_width = by_class[0, k, d], by_class[1, k, d]
-                constant, slope = powers[d] * by_class[2, k, d], powers[d] * by_class[3, k, d]
-                total = out[d % len(out), k, start:]
-                for i in range(len(column)):
-                    z = (x[i] - centre) * inverse_width
-                    total[i] += _log_density(constant, slope, z * z, is_student) if z == z else 0.0
+                total, constants = out[first % len(out), k, start:], 0.0
+                squares[:size] = 0.0
+                for j in range(run):
+                    copy, d = x[j], first + j
+                    centre, inverse_width = by_class[0, k, d], by_class[1, k, d]
+                    for i in range(size):
+                        z = (copy[i] - centre) * inverse_width
+                        # The product less 1, so that a small z² keeps its digits.
+                        step = z * z * (1.0 + squares[i] if is_student else 1.0)
+                        squares[i] += step if z == z else 0.0
+                    constant = powers[d] * by_class[2, k, d]
+                    if not has_gaps[j]:
+                        constants += constant
+                        continue
+                    for i in range(size):
+                        total[i] += constant if copy[i] == copy[i] else 0.0
+                slope = powers[first] * by_class[3, k, first]
+                for i in range(size):
+                    total[i] += _log_density(constants, slope, squares[i], is_student)
+            first += run
 
 
 @kernel
@@ -231,7 +278,12 @@ def _scores_without(
     out: Floats,
 ) -> None:
     # The default prior moves with every row taken out, and with it every class's density.
-    x, own_mean, own_m2 = np.empty(TILE), np.empty(TILE), np.empty(TILE)
+    x, own_mean, own_m2, own_relative = (
+        np.empty(TILE),
+        np.empty(TILE),
+        np.empty(TILE),
+        np.empty(TILE),
+    )
     column_mean, variance, pooled = np.empty(TILE), np.empty(TILE), np.empty(TILE)
     for start in range(0, values.shape[0], TILE):
         for d in range(values.shape[1]):
@@ -247,7 +299,8 @@ def _scores_without(
                 whole = joined(rest_n, rest_mean, rest_m2, own_n, mean, m2)
                 own_mean[i], own_m2[i] = mean, m2
                 variance[i] = column_variance(whole[0], whole[1], whole[2])
-                all_relative = relative + relative_variance(own_n, mean, m2)
+                own_relative[i] = relative_variance(own_n, mean, m2)
+                all_relative = relative + own_relative[i]
                 pooled[i] = pooled_variance(
                     within + m2, whole[0], classes, all_relative, variance[i]
                 )
@@ -259,16 +312,20 @@ def _scores_without(
                 n, class_mean, class_m2, m0, kappa0, nu0, s0 = by_class[:7, k, d]
                 chi2, least_share, constant, slope = by_class[7:, k, d]
                 is_own, total = k == label, out[d % len(out), k, start:]
-                n = own_n if is_own else n
+                n, class_relative = (
+                    own_n if is_own else n,
+                    relative_variance(n, class_mean, class_m2),
+                )
                 for i in range(len(column)):
-                    mean, m2 = own_mean[i], own_m2[i]
-                    mean, m2 = (mean, m2) if is_own else (class_mean, class_m2)
+                    mean, m2, ratio = own_mean[i], own_m2[i], own_relative[i]
+                    if not is_own:
+                        mean, m2, ratio = class_mean, class_m2, class_relative
                     if is_textbook:
                         centre, spread = textbook_estimate(
                             n, mean, m2, ddof, column_mean[i], variance[i]
                         )
                     else:
-                        default = default_variance(pooled[i], n, mean, m2, chi2, least_share)
+                        default = default_variance(pooled[i], n, m2, ratio, chi2, least_share)
                         centre, kappa, nu, squares = resolved(
                             (m0, kappa0, nu0, s0), column_mean[i], variance[i], default
                         )

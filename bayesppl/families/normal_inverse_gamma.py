@@ -155,14 +155,14 @@ class Trust(NamedTuple):
 
 @formula
 def default_variance(
-    pooled: Reals, n: Reals, mean: Reals, m2: Reals, chi2: Reals, least_share: Reals
+    pooled: Reals, n: Reals, m2: Reals, relative: Reals, chi2: Reals, least_share: Reals
 ) -> Reals:
     """A class's s0²: the pooled variance, unless its own rows show that to be far too wide.
 
     Equal values say nothing of the scale on which they would differ.
     """
-    upper_limit = pick(m2 < chi2 * pooled, m2 / chi2, pooled)
-    is_same = sameness(relative_variance(n, mean, m2), m2 / np.maximum(n * pooled, 1e-300))
+    upper_limit = pick(m2 < chi2 * pooled, m2 * (1 / chi2), pooled)
+    is_same = sameness(relative, m2 / np.maximum(n * pooled, 1e-300))
     return np.maximum(upper_limit, np.maximum(least_share, is_same) * pooled)
 
 

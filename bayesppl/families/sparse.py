@@ -2,15 +2,17 @@
 
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
 
-from bayesppl.arrays import Flags, Floats, Ints
-from bayesppl.compiled import chunks, in_threads, kernel
+from bayesppl.arrays import Floats, Ints
+from bayesppl.compiled import chunks, formula, in_threads, kernel
 from bayesppl.data.table import Table
 
-_NEGATIVE_OR_INFINITE, _REPEATED, _MISSING = range(3)
+# Kernels score this many classes at once, in variables that stay in registers.
+LANES = 8
 
 
 @dataclass(frozen=True)
@@ -56,11 +58,32 @@ class SparseRows:
         _sum_by_class(*self.arrays, labels, weights, sums)
         return sums
 
-    def times(self, table: Floats) -> Floats:
-        """The product with a table (columns × K), as K × rows. A count of 0 times -inf is 0."""
-        product = np.empty((len(self), table.shape[1]))
-        _multiply(*self.arrays, table, product)
-        return np.ascontiguousarray(product.T)
+    def times(self, table: "WordTable") -> Floats:
+        """The product with a table, as classes × rows. A count of 0 times -inf is 0."""
+        product = np.empty((table.classes, len(self)))
+        _multiply(*self.arrays, table.flat, product)
+        return product
+
+
+class WordTable(NamedTuple):
+    """A table with one word's classes after another's, and room to read `LANES` from any place."""
+
+    flat: Floats
+    classes: int
+
+    @classmethod
+    def of(cls, by_class: Floats) -> "WordTable":
+        flat = np.ones(by_class.size + LANES)
+        flat[: by_class.size].reshape(by_class.shape[::-1])[:] = by_class.T
+        return cls(flat, len(by_class))
+
+
+@formula
+def _lanes_at(flat: Floats, place: int) -> tuple[float, ...]:
+    """Values past a word's last class are the next word's, and callers drop what comes of them."""
+    at, u = np.uint64(place), np.uint64
+    low = flat[at], flat[at + u(1)], flat[at + u(2)], flat[at + u(3)]
+    return low + (flat[at + u(4)], flat[at + u(5)], flat[at + u(6)], flat[at + u(7)])  # noqa: RUF005
 
 
 def read_counts(
@@ -70,20 +93,21 @@ def read_counts(
     is_sparse = sparse.issparse(table.data)
     matrix = table.select(positions) if is_sparse else sparse.csr_array(table.numbers(positions)[:])
     counts = _rows_of(matrix)
-    found = np.zeros(3, np.bool_)
-    spans = chunks(len(counts), len(counts) * 2**21 // max(1, counts.size))
-    list(in_threads(lambda s: _inspect(*counts[s].arrays, counts.width, found), spans))
-    if found[_REPEATED]:
+    if not matrix.has_canonical_format and _has_repeats(
+        counts.indices, counts.indptr, counts.width
+    ):
         matrix = matrix.copy()
         matrix.sum_duplicates()
         counts = _rows_of(matrix)
-    if found[_NEGATIVE_OR_INFINITE]:
+    stored = [counts.data[span] for span in chunks(counts.size, 2**21)]
+    flaws = list(in_threads(_inspect, stored))
+    if any(is_bad for is_bad, _ in flaws):
         column = counts.indices[((counts.data < 0) | np.isinf(counts.data)).argmax()]
         raise ValueError(
             f"Negative values in data: column {names[column]!r} holds a negative or infinite "
             "count. Mend it, or choose a family for measurements, such as Normal."
         )
-    return counts, bool(found[_MISSING])
+    return counts, any(has_missing for _, has_missing in flaws)
 
 
 def _rows_of(matrix: sparse.csr_array) -> SparseRows:
@@ -92,19 +116,24 @@ def _rows_of(matrix: sparse.csr_array) -> SparseRows:
 
 
 @kernel
-def _inspect(data: np.ndarray, indices: Ints, indptr: Ints, width: int, out: Flags) -> None:
-    last_row = np.full(width, -1, np.int32)
-    bad = repeated = missing = False
+def _inspect(data: np.ndarray) -> tuple[bool, bool]:
+    """Whether any count is negative or infinite, and whether any is missing."""
+    is_bad = has_missing = False
+    for j in range(len(data)):
+        is_bad |= (data[j] < 0) | (data[j] > 1e300)
+        has_missing |= data[j] != data[j]
+    return is_bad, has_missing
+
+
+@kernel
+def _has_repeats(indices: Ints, indptr: Ints, width: int) -> bool:
+    last_row, repeats = np.full(width, -1, np.int32), False
     for i in range(len(indptr) - 1):
         for j in range(np.uint64(indptr[i]), np.uint64(indptr[i + 1])):
             word = np.uint32(indices[j])
-            bad |= (data[j] < 0) | (data[j] > 1e300)
-            missing |= data[j] != data[j]
-            repeated |= last_row[word] == i
+            repeats |= last_row[word] == i
             last_row[word] = i
-    for problem, occurs in enumerate((bad, repeated, missing)):
-        if occurs:
-            out[problem] = True
+    return repeats
 
 
 @kernel
@@ -119,10 +148,16 @@ def _sum_by_class(
 
 @kernel
 def _multiply(data: np.ndarray, indices: Ints, indptr: Ints, table: Floats, out: Floats) -> None:
-    for i in range(len(out)):
-        for k in range(table.shape[1]):
-            total = 0.0
+    classes = len(out)
+    for first in range(0, classes, LANES):
+        for i in range(out.shape[1]):
+            s0 = s1 = s2 = s3 = s4 = s5 = s6 = s7 = 0.0
             for j in range(np.uint64(indptr[i]), np.uint64(indptr[i + 1])):
-                term = data[j] * table[np.uint32(indices[j]), k]
-                total += term if data[j] > 0 else 0.0
-            out[i, k] = total
+                x = np.float64(data[j])
+                if x > 0:
+                    a0, a1, a2, a3, a4, a5, a6, a7 = _lanes_at(table, indices[j] * classes + first)
+                    s0, s1, s2, s3 = s0 + x * a0, s1 + x * a1, s2 + x * a2, s3 + x * a3
+                    s4, s5, s6, s7 = s4 + x * a4, s5 + x * a5, s6 + x * a6, s7 + x * a7
+            sums = s0, s1, s2, s3, s4, s5, s6, s7
+            for k in range(min(LANES, classes - first)):
+                out[first + k, i] = sums[k]

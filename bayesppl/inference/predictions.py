@@ -9,7 +9,7 @@ from functools import partial
 import numpy as np
 
 from bayesppl.arrays import Floats, Ints
-from bayesppl.compiled import chunks, in_threads, kernel
+from bayesppl.compiled import chunks, exp_of_negative, in_threads, kernel
 from bayesppl.factors.encoding import Rows
 from bayesppl.factors.scorers import Joint
 from bayesppl.model import Posterior
@@ -49,15 +49,27 @@ def log_odds(joint_at: JointAt, rows: Rows) -> Floats:
 
 def proba(joint_at: JointAt, rows: Rows) -> Floats:
     odds = log_odds(joint_at, rows)
-    np.exp(odds, out=odds)
+    odds = _exponentials(odds)
     odds *= 1 / odds.sum(axis=0)
     return odds
 
 
 def log_proba(joint_at: JointAt, rows: Rows) -> Floats:
     odds = log_odds(joint_at, rows)
-    odds -= np.log(np.exp(odds).sum(axis=0))
+    odds -= np.log(_exponentials(odds).sum(axis=0))
     return odds
+
+
+def _exponentials(log_odds: Floats) -> Floats:
+    odds = np.empty(log_odds.shape)
+    _exp(log_odds.ravel(), odds.ravel())
+    return odds
+
+
+@kernel
+def _exp(logs: Floats, out: Floats) -> None:
+    for i in range(len(out)):
+        out[i] = exp_of_negative(logs[i])
 
 
 def best_class(joint_at: JointAt, rows: Rows) -> np.ndarray:
