@@ -9,7 +9,7 @@ whose parent is missing, counts toward that base and toward none of the θ_ku.
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 
@@ -143,14 +143,11 @@ class ForestFactor(TableFactor[ForestEncoding]):
 
     # Scoring
 
-    def _under(self, estimate: Estimate) -> Self:
-        if estimate.name != "laplace" or not self.is_naive_by_default:
-            return self
-        even = replace(self, smoothing=Smoothing(), changed_priors=None, is_naive_by_default=False)
-        return even.with_mu(self.priors.mu, own=True)
-
     def point(self, estimate: Estimate) -> Parameters:
-        return TableFactor.point(self._under(estimate), estimate)
+        if estimate.name != "laplace" or not self.is_naive_by_default:
+            return super().point(estimate)
+        even = replace(self, smoothing=Smoothing(), changed_priors=None, is_naive_by_default=False)
+        return even.with_mu(self.priors.mu, own=True).point(estimate)
 
     def scorer_given(self, parameters: Parameters) -> Scorer:
         log_theta = parameters["theta"]
@@ -159,13 +156,12 @@ class ForestFactor(TableFactor[ForestEncoding]):
     def scorer_without(self, label: int, weight: float, estimate: Estimate) -> Scorer | None:
         """A row was counted only where a cell and its parent are both there. The tables that sum
         out its missing cells stay as they are, but for the base at an orphan's own level."""
-        factor = self._under(estimate)
-        is_shrunk = factor.encoding.pieces.spread(factor._is_shrunk)
-        if estimate.name == "map" and (is_shrunk.any() or factor.priors.is_marginal.any()):
+        is_shrunk = self.encoding.pieces.spread(self._is_shrunk)
+        if estimate.name == "map" and (is_shrunk.any() or self.priors.is_marginal.any()):
             return None  # The row moves the other levels' pseudo-counts across 1.
-        whole = factor.point(estimate)["theta"]
-        direct = factor.point_without(label, weight, estimate)["theta"]
-        rebased = factor.point_without(label, weight, estimate, was_counted=False)["theta"]
+        whole = self.point(estimate)["theta"]
+        direct = self.point_without(label, weight, estimate)["theta"]
+        rebased = self.point_without(label, weight, estimate, was_counted=False)["theta"]
         orphaned = np.where(is_shrunk, rebased, whole)
         return forest_scorer(self.encoding, LogTables(direct, orphaned, whole))
 

@@ -128,14 +128,18 @@ class Settings:
 
     @property
     def is_naive_by_default(self) -> bool:
-        """A learned tree's base, unless one is stated or α puts the same count on every level."""
-        return self.learned_dependence == TREE and self.base is None and self.alpha is None
+        """A learned tree's base, unless one is stated or α puts the same count on every level.
+
+        With no prior stated at all, "laplace" is the textbook's, and adds one to each count.
+        """
+        is_textbook = self.estimate == "laplace" and self.mu is None
+        is_open = self.base is None and self.alpha is None and not is_textbook
+        return self.learned_dependence == TREE and is_open
 
     @property
     def spelling(self) -> str:
         """Whether the tables' prior, as stated or by default, is one "alpha" or one "mu"."""
-        adds_one = self.is_naive_by_default and self.estimate == "laplace"
-        shrinks = self.smoothing.base == NAIVE and self.alpha is None and not adds_one
+        shrinks = self.smoothing.base == NAIVE and self.alpha is None
         return "mu" if shrinks or self.mu is not None else "alpha"
 
     @property

@@ -143,10 +143,11 @@ def _schema_of(
 def _best_parents(
     settings: Settings, schema: Schema, training: Training, whole: Fit | None
 ) -> dict[int, int]:
-    """A μ that is yet to be learned stands at its default while the tree is chosen."""
+    """Every estimate gets the same tree. A μ that is yet to be learned stands at its default."""
     if not (roots := dict.fromkeys(np.flatnonzero(schema.may_be_linked(settings)).tolist(), -1)):
         return {}
-    plain = settings.changed(mu=None) if settings.learns_mu else settings
+    plain = settings.changed(estimate="predictive")
+    plain = plain.changed(mu=None) if plain.learns_mu else plain
     edgeless = next(replace(schema, structure=roots).empty_factors(plain))
     assert isinstance(edgeless, ForestFactor)
     table, _, labels, weights = training

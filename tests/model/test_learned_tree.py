@@ -72,11 +72,14 @@ def test_laplace_adds_one_to_each_count_unless_a_prior_is_stated():
     for changes in ({"estimate": "predictive"}, {"mu": 4}, {"base": "naive"}):
         found = model.with_params(**changes).predict_joint_log_proba(X[:20])
         assert_allclose(found, enumerated(X, y, X[:20], mu=4, parents=parents))
+    shrunk = bp.NaiveBayes(dependence="tree").fit(X, y).summary().table
+    assert_allclose(shrunk["laplace"], model.summary().table["laplace"])
     assert bp.NaiveBayes(dependence="tree", alpha=0).fit(X, y).parents_
 
 
 def test_tipping_points_start_from_the_prior_in_use():
     X, y = linked(rows=300)
+    X = X[list("abc")]
     for estimate, start in [("predictive", ("mu", 4)), ("laplace", ("alpha", 1))]:
         model = bp.NaiveBayes(dependence="tree", estimate=estimate).fit(X, y)
         found = bp.tipping_points(model, X[:3])
