@@ -22,6 +22,8 @@ from .families import Normal as Normal
 from .families import Poisson as Poisson
 from .inference.unlabelled.mixing import MixingWarning as MixingWarning
 from .ppl.verification import verify as verify
+from .results.priors_file import read_priors as read_priors
+from .sensitivity import conflicts as conflicts
 from .sensitivity import credal_classes as credal_classes
 from .sensitivity import power_sensitivity as power_sensitivity
 from .sensitivity import relevance as relevance

@@ -11,7 +11,12 @@ from typing import Any
 
 from bayesppl.cli.arguments import parse
 
-_MODULES = {"study": "studying", "evaluate": "studying", "check": "checking"}
+_MODULES = {
+    "study": "studying",
+    "evaluate": "studying",
+    "check": "checking",
+    "compare": "comparing",
+}
 
 
 def tell(message: Any, *_: Any, **__: Any) -> None:
@@ -32,8 +37,9 @@ def main(argv: Sequence[str] | None = None) -> int:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 0
     except (ValueError, OSError) as error:
+        notes = getattr(error, "__notes__", [])
         cause = f"{error.filename}: {error.strerror}" if getattr(error, "filename", None) else error  # type: ignore[union-attr]
-        tell("bayesppl: " + " ".join(str(cause).split("\n")))
+        tell("bayesppl: " + " ".join([*str(cause).split("\n"), *notes]))
         return 2
     except KeyboardInterrupt:
         return 130

@@ -6,7 +6,20 @@ from typing import Any, NoReturn
 
 from bayesppl import __version__
 
-FAMILIES = ("normal", "lognormal", "poisson", "binned", "multinomial", "bernoulli", "auto")
+FAMILIES = (
+    *("normal", "lognormal", "poisson", "binned", "multinomial", "bernoulli"),
+    *("multivariate-normal", "student-t", "ordinal", "auto"),
+)
+# The models that compare knows by name. Jeffreys' prior is half a pseudo-count a level, and Perks'
+# is one in all.
+MODELS: dict[str, dict[str, Any]] = {
+    "laplace": {"estimate": "laplace", "alpha": 1},
+    "ml": {"estimate": "ml"},
+    "jeffreys": {"estimate": "laplace", "alpha": 0.5},
+    "perks": {"estimate": "laplace", "mu": 1},
+    "evidence": {"estimate": "laplace", "mu": "evidence"},
+    "bayes": {"estimate": "predictive"},
+}
 
 
 class _Parser(argparse.ArgumentParser):
@@ -49,6 +62,16 @@ def parse(argv: Sequence[str] | None) -> argparse.Namespace:
         "--repeats", type=int, default=1, help="how often to draw the folds or the holdout"
     )
 
+    evaluate.add_argument(
+        "--prevalence",
+        action="append",
+        metavar="CLASS=SHARE",
+        help="score as if a class were this common; repeatable",
+    )
+
+    compare = command("compare", "compare models over tables and training sizes")
+    _add_experiment_options(compare)
+
     check = command("check", "look for dependent columns, misfitting families and outlying cells")
     check.add_argument("file", metavar="FILE", help=table)
     check.add_argument("--no-suggest", action="store_true", help="try no mends, the slowest step")
@@ -78,17 +101,55 @@ def parse(argv: Sequence[str] | None) -> argparse.Namespace:
         help="add intervals (default 0.9)",
     )
 
-    for each in (study, check, evaluate):
+    for each in (evaluate, predict):
+        each.add_argument(
+            "--costs",
+            action="append",
+            metavar="ACTUAL:PREDICTED=COST",
+            help="decide by least expected cost; other mistakes cost 1; repeatable",
+        )
+    for each in (study, check, evaluate, compare):
         each.add_argument("--json", action="store_true", help="print JSON")
-    for each in (study, check, evaluate, predict):
+    for each in (study, check, evaluate, compare, fit, predict):
         each.add_argument("--seed", type=int, default=0, help="of everything random (default 0)")
-    for each in (study, check, evaluate, fit, predict):
+    for each in (study, check, evaluate, compare, fit, predict):
         _add_model_options(each.add_argument_group("the model"), learns=each is not predict)
         _add_reading_options(each.add_argument_group("reading the file"))
     return parser.parse_args(argv)
 
 
+def _add_experiment_options(command: Any) -> None:
+    command.add_argument("files", nargs="+", metavar="FILE", help="the tables")
+    command.add_argument(
+        "--models",
+        type=lambda text: [word.strip() for word in text.split(",")],
+        default=["laplace", "bayes"],
+        metavar="MODEL,...",
+        help=f"any of {', '.join(MODELS)}, or TOML files of priors (default laplace,bayes)",
+    )
+    command.add_argument("--baseline", metavar="MODEL", help="default: the first model")
+    protocol = command.add_mutually_exclusive_group()
+    protocol.add_argument(
+        "--sizes", type=_sizes, metavar="ROWS,...", help="train on random samples of these sizes"
+    )
+    protocol.add_argument(
+        "--cv", type=_number_or_word, help="without sizes: folds (default 10), a test share or loo"
+    )
+    command.add_argument("--repeats", type=int, help="how often to draw the samples or the folds")
+    command.add_argument(
+        "--stratify", action="store_const", const=True, help="give each sample the class shares"
+    )
+    command.add_argument("--metric", default="log_loss", help="such as error (default log_loss)")
+    command.add_argument("--jobs", type=int, metavar="N", help="processes; -1 is one a core")
+    command.add_argument("--figure", metavar="FILE", help="also write a .pdf, .png or .svg figure")
+    command.add_argument("--latex", metavar="FILE", help="also write a LaTeX table")
+
+
 def _add_model_options(group: Any, learns: bool) -> None:
+    if learns:
+        group.add_argument(
+            "--priors", metavar="FILE", help="a TOML file of priors, which other options override"
+        )
     group.add_argument(
         "--estimate",
         choices=("ml", "laplace", "map", "plugin", "predictive"),
@@ -106,6 +167,12 @@ def _add_model_options(group: Any, learns: bool) -> None:
     group.add_argument("--ddof", type=int, help="ml and laplace variances divide by n - DDOF")
     if learns:
         group.add_argument("--family", choices=FAMILIES, help="of numeric columns (default normal)")
+        group.add_argument(
+            "--dependence",
+            action="append",
+            metavar="tree | auto | CHILD=PARENT",
+            help="relax independence; pairs are repeatable",
+        )
         group.add_argument(
             "--attribute-weights", choices=("loo", "shared"), help="temper the columns' likelihoods"
         )
@@ -152,6 +219,13 @@ def _add_reading_options(group: Any) -> None:
         const=False,
         help="quotation marks are ordinary text",
     )
+
+
+def _sizes(text: str) -> list[int]:
+    try:
+        return [int(word) for word in text.split(",")]
+    except ValueError:
+        raise argparse.ArgumentTypeError(f"give rows such as 5,10,20, not {text!r}") from None
 
 
 def _number_or_word(text: str) -> int | float | str:

@@ -1,10 +1,9 @@
 """The check command."""
 
-import json
 from argparse import Namespace
 
 import bayesppl as bp
-from bayesppl.cli.inputs import model_params, read_labelled
+from bayesppl.cli.inputs import model_params, read_labelled, show
 
 
 def check(arguments: Namespace) -> int:
@@ -15,5 +14,5 @@ def check(arguments: Namespace) -> int:
     # People count a file's rows from 1.
     X, y = X.set_axis(X.index + 1), y.set_axis(y.index + 1)
     found = bp.check(model, X, y, suggest=not arguments.no_suggest, random_state=arguments.seed)
-    print(json.dumps(found.to_dict(), indent=2, allow_nan=False) if arguments.json else found)
+    show(found, arguments)
     return int(arguments.strict and not found.passed)

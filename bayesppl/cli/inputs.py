@@ -1,5 +1,6 @@
 """What every command makes of its options and its files."""
 
+import json
 import os
 import sys
 from argparse import Namespace
@@ -15,9 +16,11 @@ from bayesppl.arrays import Floats
 from bayesppl.cli import tell
 from bayesppl.data.files import ReadOptions, read_table
 from bayesppl.display import counted, target_note
-from bayesppl.factors.family import FAMILIES
+from bayesppl.factors.family import Family
+from bayesppl.fitting.changes import with_changes
 from bayesppl.fitting.fit import Fit
-from bayesppl.fitting.settings import Settings
+from bayesppl.fitting.settings import AUTO, Settings
+from bayesppl.results.priors_file import family_named, files_read, read_priors
 
 
 def _given(arguments: Namespace, kind: Any) -> dict[str, Any]:
@@ -30,14 +33,52 @@ def read_options(arguments: Namespace) -> dict[str, Any]:
 
 
 def model_params(arguments: Namespace) -> dict[str, Any]:
+    """The parameters in ``--priors``, as the other options change them."""
     params = _given(arguments, Settings)
     params.pop("numeric", None)  # That flag is about reading; --family is the model's.
     if name := getattr(arguments, "family", None):
-        params["numeric"] = next(
-            (kind() for key, kind in FAMILIES.items() if key.lower() == name), name
-        )
-    Settings(**params)  # A bad value is reported before a long read.
+        params["numeric"] = AUTO if name == AUTO else family_named(name)
+    if "dependence" in params:
+        params["dependence"] = _dependence(params["dependence"])
+    if params.get("dependence") == AUTO:  # Its terms count only through learned powers.
+        params.setdefault("attribute_weights", "loo")
+    if path := getattr(arguments, "priors", None):
+        stated = read_priors(path)
+        changed = with_changes(vars(Settings()) | stated, params)
+        params = {name: changed[name] for name in stated | params}
+    settings = Settings(**params)  # A bad value is reported before a long read.
+    if arguments.command != "predict" and any(map(is_sampled, families_in(settings))):
+        params.setdefault("random_state", arguments.seed)
     return params
+
+
+def _dependence(words: list[str]) -> str | dict[str, str]:
+    if words in (["tree"], [AUTO]):
+        return words[0]
+    pairs = [word.split("=") for word in words]
+    if any(len(pair) != 2 for pair in pairs) or len({pair[0] for pair in pairs}) < len(pairs):
+        raise ValueError(
+            "--dependence takes tree, auto, or CHILD=PARENT with one parent for each child, not "
+            f"{' '.join(words)!r}."
+        )
+    return {pair[0]: pair[1] for pair in pairs}
+
+
+def families_in(settings: Settings) -> list[Any]:
+    return [settings.numeric_family, *(settings.columns or {}).values()]
+
+
+def is_sampled(family: object) -> bool:
+    return isinstance(family, Family) and getattr(family.factor, "is_sampled", False) is True
+
+
+def show(result: Any, arguments: Namespace) -> None:
+    print(json.dumps(result.to_dict(), indent=2, allow_nan=False) if arguments.json else result)
+
+
+def prior_files(arguments: Namespace) -> list[Any]:
+    """The file of priors and the earlier model that it names, which no output may replace."""
+    return files_read(arguments.priors) if arguments.priors else []
 
 
 def check_output(output: str | None, *inputs: Any) -> None:

@@ -12,21 +12,28 @@ import numpy as np
 import pandas as pd
 
 from bayesppl.cli import tell
+from bayesppl.cli.decisions import typed_costs
 from bayesppl.cli.inputs import (
     check_output,
     column_types,
+    families_in,
+    is_sampled,
     labelled,
     model_params,
+    prior_files,
     read_labelled,
     read_options,
     unlabelled_note,
 )
+from bayesppl.data.costs import cost_matrix
 from bayesppl.data.files import ReadOptions, fold_table, read_queries, write_table
 from bayesppl.data.queries import positions_of
 from bayesppl.display import counted, progress, target_note
+from bayesppl.families import Binned
+from bayesppl.fitting.conflict import conflict_note, conflict_table
 from bayesppl.fitting.fit import Fit
 from bayesppl.fitting.merging import merged
-from bayesppl.fitting.settings import Settings
+from bayesppl.fitting.settings import AUTO, Settings
 from bayesppl.fitting.training import Training, fit_table
 from bayesppl.inference import predictions
 from bayesppl.inference.intervals import exact_intervals
@@ -41,10 +48,8 @@ class Fitted(NamedTuple):
 
 def fit(arguments: Namespace) -> int:
     settings = Settings(**model_params(arguments))
-    check_output(arguments.output, arguments.file)
-    if (
-        arguments.family in ("auto", "binned") or settings.learns_powers
-    ):  # These choose from all the rows.
+    check_output(arguments.output, arguments.file, *prior_files(arguments))
+    if _needs_all_rows(settings):
         model = fit_table(settings, Training.of(*read_labelled(arguments.file, arguments)))[0]
     else:
         model = _fit_chunks(settings, arguments)
@@ -55,7 +60,16 @@ def fit(arguments: Namespace) -> int:
         f"Fitted {rows} in {counted(classes, 'class')}, with {numbers:,} numeric and {labels:,} "
         f"categorical columns. Wrote {arguments.output}."
     )
+    if settings.prior is not None:
+        tell(conflict_note(conflict_table(model)))
     return 0
+
+
+def _needs_all_rows(settings: Settings) -> bool:
+    """Whether the fit may choose something from the rows, or sample, and so cannot stream."""
+    families = families_in(settings)
+    chooses = (f == AUTO or isinstance(f, Binned) or is_sampled(f) for f in families)
+    return any(chooses) or settings.learns_powers or settings.dependence is not None
 
 
 def _fit_chunks(settings: Settings, arguments: Namespace) -> Fit:
@@ -85,6 +99,9 @@ def predict(arguments: Namespace) -> int:
     model = model.with_settings(model.settings.changed(**model_params(arguments))).checked()
     if (prob := arguments.intervals) is not None:
         tails(prob)  # A bad value is reported before any row is written.
+    classes, costs = model.schema.classes, None
+    if arguments.costs:
+        costs = cost_matrix(typed_costs(arguments.costs, classes.tolist()), classes)
 
     def predicted(chunk: pd.DataFrame) -> pd.DataFrame:
         rows = model.encode(chunk)
@@ -92,13 +109,15 @@ def predict(arguments: Namespace) -> int:
         if prob is not None:
             bounds = exact_intervals(model.posterior, rows, prob, 1000, arguments.seed)
             by_kind["lower"], by_kind["upper"] = bounds
+        if costs is not None:
+            by_kind["cost"] = by_kind["p"] @ costs
         columns = {
             f"{kind}({label})": x[:, k]
             for kind, x in by_kind.items()
-            for k, label in enumerate(model.schema.classes.tolist())
+            for k, label in enumerate(classes.tolist())
         }
-        best = pd.Categorical.from_codes(np.argmax(by_kind["p"], axis=1), model.schema.classes)
-        return pd.DataFrame({"class": best} | columns)
+        best = by_kind["p"].argmax(axis=1) if costs is None else by_kind["cost"].argmin(axis=1)
+        return pd.DataFrame({"class": pd.Categorical.from_codes(best, classes)} | columns)
 
     write_table(
         map(predicted, progress(_queries(model, arguments), "Chunks predicted")),

@@ -1,6 +1,5 @@
 """The commands that hold the table in memory: study and evaluate."""
 
-import json
 from argparse import Namespace
 from dataclasses import replace
 from pathlib import Path
@@ -10,13 +9,16 @@ import pandas as pd
 
 import bayesppl as bp
 from bayesppl.cli import tell
+from bayesppl.cli.decisions import typed_costs, typed_prevalence
 from bayesppl.cli.inputs import (
     Labelled,
     check_output,
     labelled,
     model_params,
+    prior_files,
     read_labelled,
     read_options,
+    show,
     unlabelled_note,
 )
 from bayesppl.data.files import ReadOptions, read_queries
@@ -25,7 +27,7 @@ from bayesppl.data.files import ReadOptions, read_queries
 def study(arguments: Namespace) -> int:
     model = bp.NaiveBayes(**model_params(arguments))
     path = arguments.file or bp.datasets.path("tennis")
-    check_output(arguments.output, path)
+    check_output(arguments.output, path, *prior_files(arguments))
     X, y, weights = read_labelled(path, arguments)
     if weights is not None:
         raise ValueError("The rows have weights, which a study cannot use. Use evaluate or fit.")
@@ -36,7 +38,7 @@ def study(arguments: Namespace) -> int:
             result.save_html(arguments.output)
             tell(f"Wrote {arguments.output}.")
     finally:  # Either output survives the other's failure.
-        _show(result, arguments)
+        show(result, arguments)
     return int(result.verification is not None and not result.verification.passed)
 
 
@@ -52,7 +54,13 @@ def evaluate(arguments: Namespace) -> int:
     X, y, weights = read_labelled(arguments.file, arguments)
     test = _test_rows(X, y, arguments) if arguments.test else None
     options = {"test": test, "repeats": arguments.repeats, "random_state": arguments.seed}
-    _show(bp.evaluate(model, X, y, arguments.cv, sample_weight=weights, **options), arguments)
+    classes = y.unique().tolist()
+    if arguments.costs:
+        options["costs"] = typed_costs(arguments.costs, classes)
+    if arguments.prevalence:
+        options["prevalence"] = typed_prevalence(arguments.prevalence, classes)
+    result = bp.evaluate(model, X, y, arguments.cv, sample_weight=weights, **options)
+    show(result.minimize_cost() if arguments.costs else result, arguments)
     return 0
 
 
@@ -71,7 +79,3 @@ def _test_rows(X: pd.DataFrame, y: pd.Series, arguments: Namespace) -> Labelled:
     for note in unlabelled_note(len(table) - len(test.y), y.name):
         tell(note)
     return test
-
-
-def _show(result: Any, arguments: Namespace) -> None:
-    print(json.dumps(result.to_dict(), indent=2, allow_nan=False) if arguments.json else result)

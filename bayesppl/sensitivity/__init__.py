@@ -2,6 +2,7 @@
 
 from bayesppl.sensitivity.credal import credal_classes
 from bayesppl.sensitivity.dependence import relevance
+from bayesppl.sensitivity.earlier import conflicts
 from bayesppl.sensitivity.findings import Findings
 from bayesppl.sensitivity.power import power_sensitivity
 from bayesppl.sensitivity.sweeps import Sweep, sweep
@@ -10,6 +11,7 @@ from bayesppl.sensitivity.tipping import tipping_points
 __all__ = [
     "Findings",
     "Sweep",
+    "conflicts",
     "credal_classes",
     "power_sensitivity",
     "relevance",

@@ -32,8 +32,10 @@ def log_evidence(fit: Fit) -> float:
     """NaN under an improper prior, or where a factor has no evidence. Both predict all the same."""
     posterior = fit.posterior
     try:
-        return posterior.log_evidence() if posterior.is_proper else np.nan
-    except (NotImplementedError, ValueError):
+        return (
+            posterior.log_evidence() if posterior.is_proper and posterior.has_evidence else np.nan
+        )
+    except NotImplementedError:  # A belief need not write its normaliser.
         return np.nan
 
 

@@ -72,7 +72,11 @@ def changes(fit: Fit, setting: dict[str, Any]) -> dict[str, Any]:
             given = columns[key]
             columns[key] = given | change if isinstance(given, dict) else family_with(given, change)
     plain = {name: value for name, value in setting.items() if name not in groups}
-    return plain if len(plain) == len(setting) else {"columns": columns} | plain
+    if len(fit.schema.classes) > 2 and any(name.startswith("class_prior__") for name in setting):
+        # While one class's share moves, the others keep the proportions that the model gives them.
+        shares = np.exp(fit.undecided.shares.log_shares(fit.undecided.estimate))
+        plain.setdefault("class_prior", dict(zip(fit.undecided.classes, shares, strict=True)))
+    return plain if not setting.keys() & groups.keys() else {"columns": columns} | plain
 
 
 def at(fit: Fit, name: str, value: Any) -> Fit:
