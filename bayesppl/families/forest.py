@@ -96,6 +96,11 @@ class ForestFactor(TableFactor[ForestEncoding]):
 
     # The evidence
 
+    @property
+    def obeys_chain_rule(self) -> bool:
+        has_orphans = self.seen.count[:, self.encoding.is_orphan].any()
+        return super().obeys_chain_rule and not (has_orphans or self._is_shrunk.any())
+
     def log_evidence(self) -> Floats:
         log_widths = self.seen.count.sum(axis=0) * self.encoding.log_widths
         return self.log_evidence_of_codes() - self.encoding.pieces.totals(log_widths)

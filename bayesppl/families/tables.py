@@ -157,6 +157,11 @@ class TableFactor[E: TableEncoding](Conjugate[Dirichlet], Factor[E]):
         has_weight = bool(self.priors.mu.all())
         return has_weight or not ((self.prior.concentration == 0) & self.tables.active).any()
 
+    @property
+    def obeys_chain_rule(self) -> bool:
+        """Whether a row's held-out density is the evidence with it over the evidence without."""
+        return not self.priors.is_marginal.any()
+
     def log_evidence(self) -> Floats:
         """Counts are never scored under a base made of themselves, which would reward a huge μ:
         in place of the marginal, each class gets the smoothed frequencies of the other classes."""

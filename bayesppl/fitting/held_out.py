@@ -16,9 +16,9 @@ from bayesppl.fitting.settings import Settings
 from bayesppl.fitting.training import Training, fit_table
 from bayesppl.inference import predictions
 from bayesppl.inference.gathering import Gathered, gather
-from bayesppl.inference.leave_one_out import collected, leave_one_out, leave_one_out_deciding
+from bayesppl.inference.leave_one_out import collected, leave_one_out
 from bayesppl.inference.predictions import Question, answer
-from bayesppl.tuning.mu import decide_mu
+from bayesppl.tuning.mu_left_out import leave_one_out_learning_mu
 
 type Splits = Sequence[tuple[Ints, Ints]]
 
@@ -87,9 +87,7 @@ class HeldOut:
         if whole.decided.learned is None:
             answers = leave_one_out(posterior, self._data, question)
         else:
-            answers = leave_one_out_deciding(
-                posterior, self._data, question, lambda rest: decide_mu(rest, mu).posterior
-            )
+            answers = leave_one_out_learning_mu(posterior, mu, self._data, question)
         return collected(answers, len(self.labels))
 
     def _refitted(self, settings: Settings, question: Question) -> Iterator[Floats]:

@@ -151,6 +151,11 @@ class MuPosterior:
         self.log_evidence = float(logsumexp(log_weights))
         self.log_weights: Floats = log_weights - self.log_evidence
 
+    @cached_property
+    def log_prior_weights(self) -> Floats:
+        """The nodes' weights before the evidence is taken into account, up to a constant."""
+        return self.log_weights - self._log_evidence(self.nodes)
+
     def _mu_at(self, t: Floats) -> Floats:
         return np.exp(self._peak + self._width * np.sinh(t))
 

@@ -8,12 +8,14 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from bayesppl.arrays import Floats
+from bayesppl.arrays import Flags, Floats
 from bayesppl.inference.mixture import Mixture, MuPosterior, along, evidence_along_mu, with_mu
 from bayesppl.model import Posterior
 
 # An optimum at 0 or infinity is reported as such, and the model stands at the end of this range.
 LOWEST, HIGHEST = 1e-8, 1e10
+COARSE, _STEP = np.linspace(np.log(LOWEST), np.log(HIGHEST), 43, retstep=True)
+REACH = 1.25 * _STEP
 
 
 class Decided(NamedTuple):
@@ -54,18 +56,28 @@ def best_mu(log_evidence: Callable[[Floats], Floats], size: int = 1) -> Floats:
 
     A curve that does not depend on μ gets 1.
     """
-    grid = np.linspace(np.log(LOWEST), np.log(HIGHEST), 43)[:, None].repeat(size, axis=1)
-    heights = log_evidence(np.exp(grid))
+    start, is_inside = coarse_best(log_evidence(np.exp(COARSE)[:, None].repeat(size, axis=1)))
+    refined = refined_best(lambda log_mu: log_evidence(np.exp(log_mu)), start)
+    return np.select([is_inside, start < 0, start > 0], [np.exp(refined), LOWEST, HIGHEST], 1.0)
+
+
+def coarse_best(heights: Floats) -> tuple[Floats, Flags]:
+    """From curves on the `COARSE` grid: each one's best log μ, and whether that is a peak."""
     # Towards either end the curve levels off into rounding noise.
     noise = 1e-7 + 1e-11 * np.abs(heights.max(axis=0))
     at_low, at_high = heights[[0, -1]] >= heights.max(axis=0) - noise
-    curves = np.arange(size)
+    ends = [0.0, COARSE[0], COARSE[-1]]
+    best = np.select([at_low & at_high, at_low, at_high], ends, COARSE[heights.argmax(axis=0)])
+    return best, ~(at_low | at_high)
+
+
+def refined_best(height: Callable[[Floats], Floats], start: Floats) -> Floats:
+    """The peaks in log μ within `REACH` of these, on ever finer grids."""
+    best, step = start, _STEP
     for _ in range(6):
-        step = grid[1, 0] - grid[0, 0]
-        grid = grid[heights.argmax(axis=0), curves] + np.linspace(-step, step, 11)[:, None]
-        heights = log_evidence(np.exp(grid))
-    inside = np.exp(grid[heights.argmax(axis=0), curves])
-    return np.select([at_low & at_high, at_low, at_high], [1.0, LOWEST, HIGHEST], inside)
+        grid = best + np.linspace(-step, step, 11)[:, None]
+        best, step = grid[height(grid).argmax(axis=0), np.arange(len(best))], step / 5
+    return best
 
 
 def reported(mu: float) -> float:

@@ -6,6 +6,7 @@ from numpy.testing import assert_allclose
 from scipy import integrate, optimize, stats
 
 import bayesppl as bp
+from bayesppl.tuning import mu_left_out
 from tests.tables import SUNNY, each_left_out, mixed, refitted, tennis
 
 
@@ -79,3 +80,36 @@ def test_a_heavy_tailed_prior_has_no_posterior_mean():
     assert tennis(mu=pz.HalfCauchy(5)).mu_.mean() == np.inf
     with pytest.raises(ValueError, match="positive numbers"):
         tennis(mu=pz.Normal(3, 1))
+
+
+def long_mixed(seed):
+    X, y = mixed(seed, rows=45)
+    rng = np.random.default_rng(seed)
+    words = {name: rng.poisson(1 + (y == "A") * i) for i, name in enumerate("pqr")}
+    return X.assign(sure=y, flag=rng.integers(2, size=45), **words), y
+
+
+@pytest.mark.parametrize(
+    "params",
+    [
+        {"mu": "evidence"},
+        {"mu": "evidence", "estimate": "laplace", "attribute_weights": {"colour": 0.5}},
+        {
+            "mu": "evidence",
+            "columns": {tuple("pqr"): bp.Multinomial(), "shape": {"mu": "evidence"}},
+        },
+        {"mu": "evidence", "columns": {tuple("pqr"): bp.Bernoulli()}, "estimate": "plugin"},
+        {"mu": "evidence-per-column", "columns": {"shape": {"mu": 3}}},
+        {"mu": pz.LogNormal(0, 2), "columns": {tuple("pqr"): bp.Multinomial()}},
+    ],
+    ids=range(6),
+)
+def test_leave_one_out_learns_mu_again_without_recounting(params, monkeypatch):
+    X, y = long_mixed(0)
+    expected = refitted(params, X, y, each_left_out(45)[:15], "predict_joint_log_proba")
+    monkeypatch.setattr(mu_left_out, "leave_one_out_deciding", None)
+    monkeypatch.setattr(mu_left_out, "MOST_TERMS", 18 * 3 * 4 * 30)
+    found = bp.NaiveBayes(**params).held_out(X, y).joint_log_proba()
+    # The search for μ stops at steps of 6e-5 in its log, and rounding may tip it to the next.
+    assert_allclose(found[:15], expected, atol=1e-4)
+    assert np.median(np.abs(found[:15] - expected)) < 1e-8
