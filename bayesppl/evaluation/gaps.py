@@ -11,9 +11,10 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy import special
 from sklearn.base import BaseEstimator
 
-from bayesppl.arrays import Flags, Floats
+from bayesppl.arrays import Flags, Floats, Ints
 from bayesppl.classifier import NaiveBayes
 from bayesppl.evaluation.measures import LOSS_CAP
 from bayesppl.evaluation.refitting import is_naive_bayes
@@ -70,7 +71,7 @@ class Gaps:
             parts = absent, prior * is_floor, prior * ~is_floor, integration
             yield name, pd.DataFrame(dict(zip(SOURCES, parts, strict=True))) + 0.0
 
-    def _has_zero_variance(self, splits: Splits, train: Any) -> bool:
+    def _has_zero_variance(self, splits: Splits, train: Ints) -> bool:
         """Whether a column that varies in the sample is constant within one of its classes."""
         if not self._measures.size:
             return False
@@ -87,14 +88,17 @@ def _stone(name: str) -> str:
 
 def _loss_among_seen(result: Evaluation, seen: Flags) -> Floats:
     """Each split's mean capped loss, given that a row is of a class in the training sample."""
-    splits, losses = result.splits, result.terms("log_loss")
-    if not seen.all() and result.split_log_proba is not None:
-        is_seen = seen[splits.numbers]
-        scores = np.where(is_seen, result.split_log_proba, -np.inf)
-        with np.errstate(invalid="ignore"):
-            top = scores.max(axis=1)
-            losses = losses + top + np.log(np.exp(scores - top[:, None]).sum(axis=1))
-        losses = np.where(is_seen[np.arange(len(losses)), splits.actual], losses, 0)
+    splits, losses = result.splits, result.terms("log_loss").copy()
+    assert result.split_log_proba is not None
+    for number, end in enumerate(np.cumsum(splits.sizes)):
+        if seen[number].all():
+            continue
+        part = slice(end - splits.sizes[number], end)
+        scores, given_seen = result.split_log_proba[part], losses[part]
+        if scores[:, ~seen[number]].max() > -np.inf:
+            with np.errstate(invalid="ignore"):
+                given_seen = given_seen + special.logsumexp(scores[:, seen[number]], axis=1)
+        losses[part] = np.where(seen[number, splits.actual[part]], given_seen, 0)
     return splits.mean_by_split(np.fmin(losses, LOSS_CAP))
 
 
