@@ -23,6 +23,10 @@ from .families import Poisson as Poisson
 from .inference.unlabelled.mixing import MixingWarning as MixingWarning
 from .ppl.verification import verify as verify
 from .results.priors_file import read_priors as read_priors
+from .sampled import Ordinal as Ordinal
+from .sampled import Sampled as Sampled
+from .sampled import SamplingWarning as SamplingWarning
+from .sampled import StudentT as StudentT
 from .sensitivity import conflicts as conflicts
 from .sensitivity import credal_classes as credal_classes
 from .sensitivity import power_sensitivity as power_sensitivity

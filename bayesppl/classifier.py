@@ -23,7 +23,7 @@ from bayesppl.fitting.changes import with_changes
 from bayesppl.fitting.earlier import EarlierStudy
 from bayesppl.fitting.fit import Fit
 from bayesppl.fitting.held_out import HeldOut, Splits
-from bayesppl.fitting.merging import merged, require_additive
+from bayesppl.fitting.merging import merged, require_additive, require_statistics
 from bayesppl.fitting.pairing import is_lazy
 from bayesppl.fitting.partitions import fit_partitions, map_rows
 from bayesppl.fitting.partly_labelled import fit_partly_labelled
@@ -31,16 +31,19 @@ from bayesppl.fitting.settings import Settings, counts_words
 from bayesppl.fitting.training import Training, fit_table
 from bayesppl.inference import predictions
 from bayesppl.inference.draws import answer_from, exact_draws
+from bayesppl.inference.gathering import Labelled
 from bayesppl.inference.intervals import exact_intervals, intervals
 from bayesppl.inference.mixture import MuPosterior
 from bayesppl.model import Posterior
 from bayesppl.results import storage
 from bayesppl.results.explanation import explain
+from bayesppl.results.foreign_draws import draws_for
 from bayesppl.results.json_values import to_json
 from bayesppl.results.naming import Naming
 from bayesppl.results.simulation import Simulation, simulate
-from bayesppl.results.summary import Summary, summarise
-from bayesppl.results.trees import Tree, from_tree, to_tree
+from bayesppl.results.summary import Summary, diagnostics_of, summarise
+from bayesppl.results.trees import Tree, to_tree
+from bayesppl.sampled.diagnostics import Diagnostics
 
 if TYPE_CHECKING:
     import pymc as pm
@@ -49,7 +52,7 @@ _PARAMETERS = tuple(Settings.__dataclass_fields__)
 
 
 class NaiveBayes(ClassifierMixin, BaseEstimator):
-    """p(k | x) ∝ π_k · Π_d p(x_d | k), with conjugate priors on every parameter.
+    """p(k | x) ∝ π_k · Π_d p(x_d | k), exact wherever the priors are conjugate.
 
     Parameters
     ----------
@@ -104,6 +107,9 @@ class NaiveBayes(ClassifierMixin, BaseEstimator):
         Each term's power.
     parents_ : dict
         Each child's parent, as given or as learned.
+    diagnostics_ : DataFrame
+        For each sampled column: its worst ``r_hat``, ``ess_bulk`` and ``ess_tail``, its
+        ``divergences``, and whether it ``passed``.
 
     Examples
     --------
@@ -171,7 +177,7 @@ class NaiveBayes(ClassifierMixin, BaseEstimator):
         if unlabelled is not None:
             fit = fit_partly_labelled(self._settings(), X, y, sample_weight, unlabelled)
             return self._adopt(fit)
-        return self._adopt(self._fit_of(X, y, sample_weight, None))
+        return self._adopt(*self._fit_of(X, y, sample_weight, None))
 
     def partial_fit(
         self, X: Any, y: Any, classes: ArrayLike | None = None, sample_weight: Any = None
@@ -195,14 +201,14 @@ class NaiveBayes(ClassifierMixin, BaseEstimator):
             This model.
         """
         if not hasattr(self, "fitted_"):
-            return self._adopt(self._fit_of(X, y, sample_weight, classes))
+            return self._adopt(*self._fit_of(X, y, sample_weight, classes))
         so_far = self.fitted_
         require_additive(so_far)
         if not is_lazy(X):
             X = as_query(X, so_far.schema.names, so_far.schema.named)
             if not X.rows or (sample_weight is not None and not np.any(sample_weight)):
                 return self
-        added = self._fit_of(X, y, sample_weight, classes)
+        added, _ = self._fit_of(X, y, sample_weight, classes)
         if any(getattr(self, n) is not getattr(so_far.settings, n) for n in _PARAMETERS):
             so_far = so_far.with_settings(added.settings)
         return self._adopt(merged([so_far, added]))
@@ -226,7 +232,7 @@ class NaiveBayes(ClassifierMixin, BaseEstimator):
         """
         if not hasattr(self, "fitted_"):
             return type(self)(**vars(self._settings().changed(**params)))
-        return self.from_fit(self.fitted_.with_params(**params))
+        return self.from_fit(self.fitted_.with_params(**params), self._training_)
 
     def held_out(
         self, X: Any, y: Any, splits: Splits | None = None, sample_weight: ArrayLike | None = None
@@ -259,6 +265,7 @@ class NaiveBayes(ClassifierMixin, BaseEstimator):
         EarlierStudy
             A plain value with the statistics of each column, and none of this model's priors.
         """
+        require_statistics(self.fitted)
         return self.fitted.as_prior()
 
     # Predicting
@@ -272,7 +279,8 @@ class NaiveBayes(ClassifierMixin, BaseEstimator):
             As in `fit`, or a dict for one row, which may leave columns out.
         draws : xarray.DataTree, optional
             Average the joint over these draws instead. They may come from any priors, so long as
-            the variables have the names that `to_pymc` gives.
+            the variables have the names that `to_pymc` gives. Another likelihood needs
+            `Sampled`.
         costs : mapping, DataFrame or array of shape (classes, classes), optional
             The cost of each (actual, predicted) pair, with actual classes in rows. In a mapping
             of pairs, other mistakes cost 1.
@@ -297,7 +305,8 @@ class NaiveBayes(ClassifierMixin, BaseEstimator):
             As in `fit`, or a dict for one row, which may leave columns out.
         draws : xarray.DataTree, optional
             Average the joint over these draws instead. They may come from any priors, so long as
-            the variables have the names that `to_pymc` gives.
+            the variables have the names that `to_pymc` gives. Another likelihood needs
+            `Sampled`.
 
         Returns
         -------
@@ -361,7 +370,7 @@ class NaiveBayes(ClassifierMixin, BaseEstimator):
         posterior, rows = self.posterior, self.fitted.encode(X)
         if isinstance(draws, int | np.integer):
             return exact_intervals(posterior, rows, prob, int(draws), random_state)
-        return intervals(posterior, from_tree(Naming(posterior), draws), rows, prob)
+        return intervals(posterior, draws_for(self.fitted, draws), rows, prob)
 
     def explain(self, X: Any) -> pd.DataFrame:
         """Each column's term for each row and class. They add up to the joint log-probability.
@@ -468,7 +477,8 @@ class NaiveBayes(ClassifierMixin, BaseEstimator):
         Parameters
         ----------
         method : {"exact", "nuts"}, default "exact"
-            Independent draws from the closed form, or NUTS through PyMC.
+            Independent draws from the closed form, or NUTS through PyMC. Sampled columns give the
+            draws that the fit made, and are sampled again only if more are asked for.
         draws, chains : int, default 1000 and 4
         random_state : int, Generator or None
         **nuts_options
@@ -477,15 +487,21 @@ class NaiveBayes(ClassifierMixin, BaseEstimator):
         Returns
         -------
         xarray.DataTree
-            For ArviZ, with the variables of `to_pymc`.
+            For ArviZ, with the variables of `to_pymc`. If a column is sampled, it also has the
+            groups ``log_likelihood`` and ``log_prior``.
         """
         posterior = self.posterior
+        if method != "nuts" and (method != "exact" or nuts_options):
+            raise ValueError(f"method must be 'nuts', or 'exact' with no options, not {method!r}.")
+        if any(factor.is_sampled for factor in posterior.factors):
+            from bayesppl.sampled.tree import sample_all
+
+            asked = method == "nuts", draws, chains, random_state
+            return sample_all(self.fitted, self._training_, *asked, **nuts_options)
         if method == "nuts":
             from bayesppl.ppl.sampling import sample_nuts
 
             return sample_nuts(posterior, draws, chains, random_state, **nuts_options)
-        if method != "exact" or nuts_options:
-            raise ValueError(f"method must be 'nuts', or 'exact' with no options, not {method!r}.")
         found = exact_draws(posterior, draws * chains, random_state)
         return to_tree(Naming(posterior), found, chains)
 
@@ -530,6 +546,12 @@ class NaiveBayes(ClassifierMixin, BaseEstimator):
         fit = self.fitted
         return pd.Series(np.concatenate(fit.undecided.powers), fit.term_names).iloc[fit.term_order]
 
+    @property
+    def diagnostics_(self) -> pd.DataFrame:
+        found = diagnostics_of(self.posterior)
+        table = pd.DataFrame(list(found.values()), list(found), list(Diagnostics._fields))
+        return table.assign(passed=[not one.faults for one in found.values()])
+
     # scikit-learn's protocol
 
     def set_params(self, **params: object) -> Self:
@@ -550,21 +572,27 @@ class NaiveBayes(ClassifierMixin, BaseEstimator):
         return tags
 
     @classmethod
-    def from_fit(cls, fit: Fit) -> Self:
-        return cls(**deepcopy(vars(fit.settings)))._adopt(fit)
+    def from_fit(cls, fit: Fit, training: Labelled | None = None) -> Self:
+        return cls(**deepcopy(vars(fit.settings)))._adopt(fit, training)
 
     def _settings(self) -> Settings:
         values = ((name, getattr(self, name)) for name in _PARAMETERS)
         # Copies, so that changing a mapping after the fit does not change the fitted model.
         return Settings(**{n: deepcopy(v) if hasattr(v, "copy") else v for n, v in values})
 
-    def _fit_of(self, X: Any, y: Any, sample_weight: Any, classes: Any) -> Fit:
+    def _fit_of(
+        self, X: Any, y: Any, sample_weight: Any, classes: Any
+    ) -> tuple[Fit, Labelled | None]:
+        """The fit and, if a column is sampled, a copy of the rows for `sample` to score."""
         if is_lazy(X):
-            return fit_partitions(self._settings(), X, y, sample_weight, classes)
-        return fit_table(self._settings(), Training.of(X, y, sample_weight, classes))[0]
+            return fit_partitions(self._settings(), X, y, sample_weight, classes), None
+        fit, rows = fit_table(self._settings(), Training.of(X, y, sample_weight, classes))
+        is_sampled = any(factor.is_sampled for factor in fit.gathered)
+        return fit, rows.take(np.arange(len(rows.labels))) if is_sampled else None
 
-    def _adopt(self, fit: Fit) -> Self:
+    def _adopt(self, fit: Fit, training: Labelled | None = None) -> Self:
         self.fitted_: Fit = fit.checked()
+        self._training_ = training
         schema = fit.schema
         self.classes_, self.class_count_ = schema.classes.copy(), fit.class_counts.copy()
         self.n_features_in_ = len(schema.names)
@@ -578,7 +606,7 @@ class NaiveBayes(ClassifierMixin, BaseEstimator):
         posterior, rows = fit.posterior, fit.encode(X)
         if draws is None:
             return predictions.answer(posterior, question, rows)
-        return answer_from(posterior, from_tree(Naming(posterior), draws), question, rows)
+        return answer_from(posterior, draws_for(self.fitted, draws), question, rows)
 
     def _lazily(self, method: str, X: Any, **options: object) -> Any:
         # A copy, so that fitting this model again does not change what is yet to be computed.
@@ -602,6 +630,8 @@ def merge(models: Iterable[NaiveBayes]) -> NaiveBayes:
     parts = [model.fitted for model in models]
     if not parts:
         raise ValueError("merge needs at least one model.")
+    for part in parts:
+        require_statistics(part)
     stated = (vars(part.settings) | {"random_state": None} for part in parts)
     first, *others = (to_json(settings)["mapping"] for settings in stated)
     for name in (a[0] for other in others for a, b in zip(first, other, strict=True) if a != b):
@@ -609,16 +639,19 @@ def merge(models: Iterable[NaiveBayes]) -> NaiveBayes:
     return NaiveBayes.from_fit(merged(parts))
 
 
-def load(path: str | os.PathLike[str]) -> NaiveBayes:
+def load(path: str | os.PathLike[str], functions: storage.Functions = None) -> NaiveBayes:
     """Open a saved model. It predicts the same, and can go on learning.
 
     Parameters
     ----------
     path : str or path
         A file that `NaiveBayes.save` wrote, in this release or an earlier one.
+    functions : callable or mapping, optional
+        A file holds no code, so a model with `Sampled` columns needs their function. Several go
+        in a mapping, under their keys in ``columns=``, or under "numeric".
 
     Returns
     -------
     NaiveBayes
     """
-    return NaiveBayes.from_fit(storage.load(path))
+    return NaiveBayes.from_fit(storage.load(path, functions))

@@ -37,8 +37,12 @@ class Family:
 
     def __repr__(self) -> str:
         values = ((f.name, getattr(self, f.name), f.default) for f in fields(self))
-        given = (f"{name}={value!r}" for name, value, default in values if value is not default)
+        given = (f"{name}={value!r}" for name, value, default in values if _differs(value, default))
         return f"{type(self).__name__}({', '.join(given)})"
+
+
+def _differs(value: Any, default: Any) -> bool:
+    return value is not default and not (type(value) is type(default) and value == default)
 
 
 class Smoothing(NamedTuple):

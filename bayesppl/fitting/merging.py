@@ -16,7 +16,16 @@ from bayesppl.fitting.fit import Fit
 from bayesppl.fitting.schema import Schema
 
 
+def require_statistics(fit: Fit) -> None:
+    for factor in (factor for factor in fit.gathered if not factor.is_additive):
+        raise ValueError(
+            f"Column {factor.encoding.term_names[0]!r} is sampled, and its draws cannot be added "
+            "to those of other rows as statistics can. Fit all the rows at once, in memory."
+        )
+
+
 def require_additive(fit: Fit) -> None:
+    require_statistics(fit)
     if fit.unlabelled:
         raise ValueError(
             "This model was fitted with unlabelled rows, whose classes more rows would change. Fit "

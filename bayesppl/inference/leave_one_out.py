@@ -115,6 +115,8 @@ class Removal:
     def recounted(self, f: int, row: int) -> Factor[Any]:
         """Factor f, with the row's class gathered again without it."""
         factor, members, data = self.posterior.factors[f], self._members, self.data
+        if not factor.is_additive:
+            return factor.leaving_out(self.label, self.weight)
         weights = np.ones(len(members)) if data.weights is None else data.weights[members]
         weights = weights - self.weight * (members == row)
         kept = weights > 0

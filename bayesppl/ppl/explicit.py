@@ -6,7 +6,9 @@ from typing import Any
 import numpy as np
 import pymc as pm
 
+from bayesppl.arrays import Ints
 from bayesppl.data.labels import codes_among
+from bayesppl.factors.encoding import Rows, Values
 from bayesppl.families.shares import LearnedShares, UncertainShares
 from bayesppl.fitting.fit import Fit
 from bayesppl.model import Posterior
@@ -22,12 +24,21 @@ from bayesppl.results.trees import Tree
 def generative_model(
     fit: Fit, X: Any, y: Any, priors: Callable[[], object] | None = None, unlabelled: Any = None
 ) -> pm.Model:
-    posterior = fit.posterior
-    posterior.require_proper()
-    naming, rows = Naming(posterior), fit.encode(X)
-    labels = codes_among(y, list(posterior.classes))
+    rows, labels = fit.encode(X), codes_among(y, list(fit.posterior.classes))
     if len(labels) != rows.count:
         raise ValueError(f"X has {rows.count:,} rows, but y has {len(labels):,} labels.")
+    return model_of_rows(fit, rows, labels, priors, unlabelled)
+
+
+def model_of_rows(
+    fit: Fit,
+    rows: Rows,
+    labels: Ints,
+    priors: Callable[[], object] | None = None,
+    unlabelled: Any = None,
+) -> pm.Model:
+    posterior, naming = fit.posterior, Naming(fit.posterior)
+    posterior.require_proper()
     with pm.Model(coords=naming.coords | {ROW: np.arange(rows.count)}) as model:
         if priors is not None:
             priors()
@@ -39,10 +50,18 @@ def generative_model(
         if len(posterior.classes) > 1:
             labels = pm.Categorical("y", p=_shares(posterior, model), observed=labels, dims=ROW)
         for f, (factor, values) in enumerate(zip(posterior.factors, rows[:].values, strict=True)):
-            Statement.of(factor).explicit(factor, values, Scope(naming, f, labels, mu))
+            _state(factor, values, Scope(naming, f, labels, mu))
     add_unlabelled(model, fit, unlabelled)
     refuse_unused(model, of_the_user, [*naming.dims])
     return model
+
+
+def _state(factor: Any, values: Values, scope: Scope) -> None:
+    """A sampled factor is written in PyMC already."""
+    if factor.is_sampled:
+        factor.explicit(values, scope)
+    else:
+        Statement.of(factor).explicit(factor, values, scope)
 
 
 def _shares(posterior: Posterior, model: pm.Model) -> Tensor:

@@ -2,7 +2,10 @@
 
 from typing import Any
 
+import xarray as xr
+
 from bayesppl.arrays import Seed
+from bayesppl.factors.parts import Draws
 from bayesppl.inference.draws import check_draws
 from bayesppl.model import Posterior
 from bayesppl.ppl.compact import CompactModel
@@ -14,9 +17,17 @@ from bayesppl.results.trees import Tree, to_tree
 def sample_nuts(
     posterior: Posterior, draws: int, chains: int, random_state: Seed, **options: Any
 ) -> Tree:
+    found, statistics = nuts_draws(posterior, draws, chains, random_state, **options)
+    tree = to_tree(Naming(posterior), found, chains)
+    tree["sample_stats"] = statistics
+    return tree
+
+
+def nuts_draws(
+    posterior: Posterior, draws: int, chains: int, random_state: Seed, **options: Any
+) -> tuple[Draws, xr.Dataset]:
+    """The draws, one chain after another, and the sampler's statistics."""
     check_draws(posterior, draws * chains)
     compact = CompactModel(posterior)
     run = run_nuts(compact.log_density, draws, chains, random_state, **options)
-    tree = to_tree(Naming(posterior), compact.draws(run.free.reshape(-1, compact.size)), chains)
-    tree["sample_stats"] = run.statistics
-    return tree
+    return compact.draws(run.free.reshape(-1, compact.size)), run.statistics

@@ -44,13 +44,18 @@ class Scope:
         model = pm.modelcontext(None)
         return model[name] if name in model else kind(name, dims=self.naming.dims[name], **settings)
 
+    def rows(self, column: Hashable, present: Flags) -> tuple[str, Tensor]:
+        """The dimension of the rows in which a column is present, and their classes."""
+        if present.all():
+            return ROW, self.y
+        dim, rows = f"{ROW}_{self.naming.stems[self.part, column]}", np.flatnonzero(present)
+        pm.modelcontext(None).add_coord(dim, rows)
+        return dim, self.y[rows]
+
     def observe(self, kind: Any, column: Hashable, x: Any, present: Flags, **by_class: Any) -> None:
         """The cells that are present, each under its own row's class's parameters."""
         stem, rows = self.naming.stems[self.part, column], np.flatnonzero(present)
-        dim, y = ROW, self.y
-        if not present.all():
-            dim, y = f"{ROW}_{stem}", y[rows]
-            pm.modelcontext(None).add_coord(dim, rows)
+        dim, y = self.rows(column, present)
         settings = {name: pm.math.as_tensor(value)[y] for name, value in by_class.items()}
         dims = (dim, *self.naming.dims.get(f"theta_{stem}", ())[1 : np.ndim(x)])
         kind(f"x_{stem}", observed=x[rows], dims=dims, **settings)

@@ -1,7 +1,7 @@
 """The closed form against PyMC, and one verdict."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -12,9 +12,10 @@ from bayesppl.arrays import Floats, Seed
 from bayesppl.compiled import chunks, in_threads
 from bayesppl.display import Part, Printable, counted
 from bayesppl.factors.parts import Estimate
+from bayesppl.model import Posterior
 from bayesppl.ppl.subset import sampleable
 from bayesppl.results.naming import Naming
-from bayesppl.results.summary import TEMPERED, moments, point_estimates
+from bayesppl.results.summary import TEMPERED, diagnostics_of, moments, point_estimates
 from bayesppl.results.trees import Tree, from_tree
 
 # The chance, over all parameters together, that correct draws are called wrong.
@@ -114,8 +115,8 @@ def verify(model: Any, draws: Tree | None = None, random_state: Seed = 0) -> Ver
     """
     from bayesppl.ppl.sampling import sample_nuts
 
-    posterior, subset = model.posterior, ""
-    posterior.require_labelled("Verifying the closed form")
+    model.posterior.require_labelled("Verifying the closed form")
+    posterior, subset = conjugate_part(model.posterior), ""
     if draws is None:
         posterior, subset = sampleable(posterior)
         draws = sample_nuts(posterior, 1000, 4, random_state)
@@ -134,12 +135,27 @@ def verify(model: Any, draws: Tree | None = None, random_state: Seed = 0) -> Ver
     for estimate in ("ml", "map"):
         what = f"a closed-form {estimate.upper()} that is not PyMC's optimum"
         reasons += _reason(table, table.pop(f"{estimate}_differs").eq(True), what)
+    by_column = diagnostics_of(model.posterior)
+    reasons += [found.sentence(name) for name, found in by_column.items() if found.faults]
     notes = [
         subset,
+        _only_diagnosed(list(by_column)),
         _uncompared(table["note"]),
         TEMPERED * (model.fitted.settings.attribute_weights is not None),
     ]
     return Verification(reasons, table, divergences, z_limit, draws, list(filter(None, notes)))
+
+
+def conjugate_part(posterior: Posterior) -> Posterior:
+    """The posterior without its sampled factors, on which the rest does not depend."""
+    kept = [f for f, factor in enumerate(posterior.factors) if not factor.is_sampled]
+    factors, powers = [posterior.factors[f] for f in kept], [posterior.powers[f] for f in kept]
+    return replace(posterior, factors=factors, powers=powers)
+
+
+def _only_diagnosed(columns: list[Any]) -> str:
+    listed = ", ".join(map(repr, columns[:10])) + ", …" * (len(columns) > 10)
+    return f"Sampled, so judged by diagnostics and by no closed form: {listed}." if columns else ""
 
 
 def _against_optima(naming: Naming) -> pd.DataFrame:

@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import fields
 from datetime import date
 from decimal import Decimal
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -22,8 +22,17 @@ from bayesppl.fitting.earlier import EarlierStudy
 _FOREST_KINDS = [LabelEncoding, BinEncoding, TwoValueEncoding]
 
 
-class UnknownFamilyError(ValueError):
-    """A saved model names a family that no imported module defines."""
+class MissingCodeError(ValueError):
+    """A saved model needs a family that no imported module defines, or a user's function."""
+
+
+class AbsentFunction(NamedTuple):
+    """Stands for a user's function, of which a file has only the name."""
+
+    name: str
+
+    def __call__(self, x: object) -> None:
+        raise MissingCodeError(f"The function {self.name} was not given.")
 
 
 def to_json(value: Any) -> Any:
@@ -64,6 +73,8 @@ def to_json(value: Any) -> Any:
             if hasattr(value, "dist") and hasattr(value, "lower"):  # Truncated wraps another.
                 given = {"dist": value.dist, "lower": value.lower, "upper": value.upper}
             return {"preliz": to_json([type(value).__name__, given])}
+        case _ if callable(value):
+            return {"function": getattr(value, "__name__", type(value).__name__)}
     raise ValueError(
         f"A label or setting of type {type(value).__name__} cannot be saved: {value!r}."
     )
@@ -80,7 +91,7 @@ def from_json(value: Any) -> Any:
 
 def _family_called(name: str) -> Any:
     if name not in FAMILIES:
-        raise UnknownFamilyError(f"The model uses the family {name}. Import its module first.")
+        raise MissingCodeError(f"The model uses the family {name}. Import its module first.")
     return FAMILIES[name]
 
 
@@ -132,6 +143,7 @@ _READERS: dict[str, Callable[[Any], Any]] = {
     "tuple": tuple,
     "mapping": dict,
     "family": lambda content: _family_called(content[0])(**content[1]),
+    "function": AbsentFunction,
     "others": lambda _: ...,
     "values_seen": _values_seen,
     "study": _study,

@@ -82,7 +82,7 @@ class Naming:
                 labels += [(s.column, "share", s.level, "") for s in variable.scalars()]
                 continue
             classes = self.posterior.classes if variable.by_class else [""]
-            for scalars in batched(variable.scalars(), np.atleast_2d(variable.slots).shape[1]):
+            for scalars in batched(variable.scalars(), _as_table(variable).shape[1]):
                 labels += [(s.column, s.parameter, k, s.level) for k in classes for s in scalars]
         arrays = [np.fromiter((label[i] for label in labels), object) for i in range(4)]
         return pd.MultiIndex.from_arrays(arrays, names=["column", "parameter", "class", "level"])
@@ -92,7 +92,7 @@ class Naming:
         found: dict[tuple[int, str], list[Ints]] = {}
         start = 0
         for _, part, variable, _ in self._in_table_order:
-            slots = np.atleast_2d(variable.slots)[:, None]
+            slots = _as_table(variable)[:, None]
             rows = np.arange(len(self.posterior.classes) if variable.by_class else 1)[:, None]
             places: Ints = np.empty((3, len(slots), len(rows), slots.shape[-1]), np.intp)
             places[0], places[1] = rows, slots
@@ -122,6 +122,12 @@ class Naming:
         return self.flat(
             [{n: np.exp(x) if p.log_scale else x for n, x in found.items()} for p, found in pairs]
         )
+
+
+def _as_table(variable: Variable) -> Ints:
+    """Its slots, with a column for each place on its last axis."""
+    slots = np.atleast_1d(variable.slots)
+    return slots.reshape(-1, slots.shape[-1])
 
 
 def _stems(columns: set[tuple[int, Hashable]]) -> dict[tuple[int, Hashable], str]:

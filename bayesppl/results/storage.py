@@ -3,6 +3,7 @@
 import json
 import os
 import zipfile
+from collections.abc import Callable, Hashable, Mapping
 from dataclasses import replace
 from io import BytesIO
 from typing import Any
@@ -15,13 +16,17 @@ from bayesppl.fitting.fit import Fit
 from bayesppl.fitting.schema import Schema
 from bayesppl.fitting.settings import Settings
 from bayesppl.results import imputations
-from bayesppl.results.json_values import UnknownFamilyError, from_json, to_json
+from bayesppl.results.json_values import AbsentFunction, MissingCodeError, from_json, to_json
 
 FORMAT, VERSION, HEADER = "bayesppl", 2, "model.json"
+
+type Functions = Callable[..., Any] | Mapping[Hashable, Callable[..., Any]] | None
+"""The function of a saved model's `Sampled` columns, or each one's by its key in ``columns=``."""
 
 
 def save(fit: Fit, path: str | os.PathLike[str]) -> None:
     schema = fit.schema
+    sampled = {n: factor.saved() for n, factor in enumerate[Any](fit.gathered) if factor.is_sampled}
     content = {
         "settings": vars(fit.settings),
         "columns": list(schema.names) if schema.named else len(schema.names),
@@ -38,23 +43,40 @@ def save(fit: Fit, path: str | os.PathLike[str]) -> None:
         "reading": json.dumps(schema.reading),
         "unlabelled": imputations.header_of(fit),
     }
+    if sampled:
+        content["sampled"] = {n: [record, list(arrays)] for n, (record, arrays) in sampled.items()}
     header = {"format": FORMAT, "version": VERSION} | {k: to_json(v) for k, v in content.items()}
     with atomic_write(path) as file, zipfile.ZipFile(file, "w") as archive:
         archive.writestr(zipfile.ZipInfo(HEADER), json.dumps(header, allow_nan=False))
         imputations.write(archive, fit)
         for number, factor in enumerate(fit.gathered):
-            with archive.open(zipfile.ZipInfo(f"{number}.npy"), "w", force_zip64=True) as member:
-                np.save(member, np.array(list(factor.seen), "<f8"), allow_pickle=False)
+            if number in sampled:
+                for i, array in enumerate(sampled[number][1].values()):
+                    _write_array(archive, f"{number}/{i}.npy", array)
+            else:
+                _write_array(archive, f"{number}.npy", np.array(list(factor.seen), "<f8"))
 
 
-def load(path: str | os.PathLike[str]) -> Fit:
+def _write_array(archive: zipfile.ZipFile, name: str, array: np.ndarray) -> None:
+    with archive.open(zipfile.ZipInfo(name), "w", force_zip64=True) as member:
+        np.save(member, array, allow_pickle=False)
+
+
+def _read_array(archive: zipfile.ZipFile, name: str) -> np.ndarray:
+    # Reading a member whole is what checks its CRC.
+    return np.load(BytesIO(archive.read(name)), allow_pickle=False)
+
+
+def load(path: str | os.PathLike[str], functions: Functions = None) -> Fit:
     with open(path, "rb") as file:
         try:
             archive = zipfile.ZipFile(file)
             header = json.loads(archive.read(HEADER))
             if header["format"] == FORMAT and header["version"] <= VERSION:
-                return _read(archive, _current({key: from_json(x) for key, x in header.items()}))
-        except UnknownFamilyError:
+                header = _current({key: from_json(x) for key, x in header.items()})
+                header["settings"] = _with_functions(header["settings"], functions)
+                return _read(archive, header)
+        except MissingCodeError:
             raise
         except Exception as error:  # Damage can surface as nearly any kind of error.
             raise ValueError(f"{path} is damaged, or is not a bayesppl model ({error}).") from error
@@ -95,8 +117,10 @@ def _read(archive: zipfile.ZipFile, header: dict[str, Any]) -> Fit:
     factors = []
     pairs = zip(schema.empty_factors(settings), header["levels"], strict=True)
     for number, (factor, levels) in enumerate(pairs):
-        # Reading a member whole is what checks its CRC.
-        arrays = np.load(BytesIO(archive.read(f"{number}.npy")), allow_pickle=False)
+        if factor.is_sampled:
+            factors.append(_sampled(archive, number, factor, *header["sampled"][number]))
+            continue
+        arrays = _read_array(archive, f"{number}.npy")
         encoding = replace(factor.encoding, levels=levels)
         if arrays.shape[1:] != (len(schema.classes), encoding.width):
             raise ValueError("its statistics do not match its header")
@@ -105,3 +129,31 @@ def _read(archive: zipfile.ZipFile, header: dict[str, Any]) -> Fit:
     return replace(
         fit, unlabelled=imputations.read(archive, header.get("unlabelled"), fit)
     ).checked()
+
+
+def _sampled(
+    archive: zipfile.ZipFile, number: int, factor: Any, record: dict[str, Any], names: list[str]
+) -> Any:
+    arrays = {name: _read_array(archive, f"{number}/{i}.npy") for i, name in enumerate(names)}
+    return factor.opened(record, arrays)
+
+
+def _with_functions(settings: dict[str, Any], functions: Functions) -> dict[str, Any]:
+    def completed(key: Hashable, family: Any) -> Any:
+        stated = family if isinstance(family, dict) else getattr(family, "__dict__", {})
+        if not isinstance(absent := stated.get("function"), AbsentFunction):
+            return family
+        function = functions.get(key) if isinstance(functions, Mapping) else functions
+        if not callable(function):
+            raise MissingCodeError(
+                f"The model samples {key!r} with the function {absent.name}, and a file holds no "
+                f"code. Give it: bp.load(path, functions={{{key!r}: {absent.name}}})."
+            )
+        change = {"function": function}
+        return family | change if isinstance(family, dict) else replace(family, **change)
+
+    columns = settings["columns"]
+    return settings | {
+        "numeric": completed("numeric", settings["numeric"]),
+        "columns": columns and {key: completed(key, family) for key, family in columns.items()},
+    }

@@ -1,6 +1,6 @@
 """A fitted model, laid out for reading."""
 
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -118,6 +118,12 @@ def describe_columns(fit: Fit) -> pd.DataFrame:
     return pd.DataFrame(in_order, columns=columns).set_index("column")
 
 
+def diagnostics_of(posterior: Posterior) -> dict[Hashable, Any]:
+    """The `Diagnostics` of each sampled column, in the table's order."""
+    factors = sorted(posterior.factors, key=lambda factor: factor.encoding.positions.min())
+    return {f.encoding.term_names[0]: found for f in factors if (found := f.diagnostics())}
+
+
 def _notes(fit: Fit) -> Iterator[str]:
     counts, mu = fit.class_counts, fit.decided.learned
     yield (
@@ -145,6 +151,7 @@ def _notes(fit: Fit) -> Iterator[str]:
             yield "The evidence rises to μ = 0; 1e-08 stands for it."
         if np.isinf(values).any():
             yield "The evidence rises to μ = ∞ (no bearing on the class); 1e+10 stands for it."
+    yield from (found.sentence(name) for name, found in diagnostics_of(fit.posterior).items())
     if fit.settings.attribute_weights is not None:
         yield TEMPERED
     if added := fit.undecided.powers[fit.own_factors :]:

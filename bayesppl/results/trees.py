@@ -50,7 +50,10 @@ def from_tree(naming: Naming, tree: Tree) -> Draws:
     parts = [{name: np.tile(x, (size, 1, 1)) for name, x in point.items()} for point in points]
     for named in naming.variables:
         if named.name not in group:
-            raise ValueError(f"The draws lack the variable {named.name!r}. Keep to_pymc's names.")
+            raise ValueError(
+                f"The draws lack the variable {named.name!r}. Keep to_pymc's names, and for "
+                "another likelihood use bp.Sampled."
+            )
         values = _values(group[named.name], named, naming.coords)
         if naming.parts[named.part].log_scale:
             small, values = values <= TINY, np.log(np.maximum(values, TINY))

@@ -1,0 +1,17 @@
+"""Factors with any PyMC likelihood, solved by NUTS while the others stay exact.
+
+    families     what a user states: `Sampled`, `StudentT`, `Ordinal`
+    rows         how a column is read, and the distinct rows that stand for statistics
+    program      a family's function as PyTensor graphs; `density` is the one that NUTS runs on
+    solution     the draws and the estimates; `diagnostics` says whether to trust them
+    left_out     leave-one-out by importance sampling, with refits
+    factor       all of that as a `Factor`; `saving`, `statement` and `tree` take it to a file, to
+                 `to_pymc` and to ArviZ
+
+PyMC is imported only when a family is fitted or opened.
+"""
+
+from bayesppl.sampled.diagnostics import SamplingWarning
+from bayesppl.sampled.families import Ordinal, Sampled, StudentT
+
+__all__ = ["Ordinal", "Sampled", "SamplingWarning", "StudentT"]

@@ -1,0 +1,164 @@
+"""A program's posterior as a compiled density of one free vector.
+
+Every length, setting and row is data, so folds, other columns and later processes share one
+compilation.
+"""
+
+from typing import Any
+
+import numpy as np
+import pytensor.tensor as pt
+from pymc.initial_point import make_initial_point_expression
+from pymc.logprob.utils import ParameterValueError
+from scipy.optimize import minimize
+
+from bayesppl.arrays import Floats
+from bayesppl.ppl.compact import Weights
+from bayesppl.ppl.density import LogDensity
+from bayesppl.ppl.graphs import Given, values_at
+from bayesppl.ppl.statement import Tensor
+from bayesppl.sampled.program import (
+    ONE_AT_A_TIME,
+    Named,
+    Program,
+    evaluated,
+    replaced,
+    shared_in,
+    summaries_of,
+)
+from bayesppl.sampled.rows import DistinctRows
+
+_OPTIMA = {"ml": Weights(prior=0, jacobian=0), "map": Weights(jacobian=0)}
+
+
+class Density:
+    """log prior + log Jacobian + Σ weight · log likelihood, with 0 at the prior's centre."""
+
+    def __init__(self, program: Program, seen: DistinctRows) -> None:
+        self.program, self.seen = program, seen
+        with ONE_AT_A_TIME:
+            self._state()
+            self._refuse_impossible_rows()
+            self.compiled = LogDensity(self._total, self.data, self.size)
+        if not np.isfinite(self.compiled(np.zeros(self.size))[0]):
+            raise program.error(
+                "its priors have no density at their own centre. Check their parameters, such as "
+                "a scale taken from a column that is constant."
+            )
+
+    def _state(self) -> None:
+        program, model = self.program, self.program.model
+        named = model.replace_rvs_by_values(list(program.variables.values()))
+        self.named = dict(zip(program.variables, named, strict=True))
+        parameters = {x: self.named[name] for name, x in program.inputs.items()}
+        self.terms = {
+            "prior": model.logp(jacobian=False),
+            "jacobian": _log_jacobian(model),
+            "likelihood": replaced([program.log_density], parameters)[0],
+        }
+        graphs = [*self.terms.values(), *named]
+        of_x = list(summaries_of(program.x, graphs))
+        shared = [x for x in shared_in(graphs) if x is not program.x]
+        starts = make_initial_point_expression(
+            free_rvs=model.free_RVs,
+            rvs_to_transforms=model.rvs_to_transforms,
+            initval_strategies=model.rvs_to_initial_values,
+            return_transformed=True,
+        )
+        try:
+            starts = evaluated(starts)
+        except (ValueError, ParameterValueError) as error:
+            raise program.error(f"its priors cannot be evaluated ({error}).") from error
+        values = [*evaluated(of_x), *(x.get_value() for x in shared)]
+        values += program.row_arrays(self.seen.labels, self.seen.values)
+        self.symbols = [*of_x, *shared, *program.row_inputs]
+        self.data = {f"input {i}": np.asarray(x) for i, x in enumerate(values)}
+        # Chains start within 1 of the centre, which in a column of tiny numbers is too far.
+        unit = min(1.0, self.seen.values[:, : len(program.encoding.own)].std() or 1.0)
+        units = [
+            np.full(start.size, unit if model.rvs_to_transforms[variable] is None else 1.0)
+            for variable, start in zip(model.free_RVs, starts, strict=True)
+        ]
+        self.size = sum(start.size for start in starts)
+        self.data |= {
+            "centre": np.concatenate([start.ravel() for start in starts], dtype=np.float64),
+            "unit": np.concatenate(units),
+            "ends": np.cumsum([0, *(start.size for start in starts)]),
+            "shapes": np.array([n for start in starts for n in start.shape], np.int64),
+            "weights": self.seen.weights,
+            **_as_data(Weights()),
+        }
+
+    def _at(self, outputs: list[Tensor], free: Tensor, given: Given) -> list[Tensor]:
+        """Graphs of the model's variables and data, as graphs of the free vector and ``given``."""
+        known = {symbol: given[f"input {i}"] for i, symbol in enumerate(self.symbols)}
+        flat, ends, axis = given["centre"] + given["unit"] * free, given["ends"], 0
+        model = self.program.model
+        for i, value in enumerate(model.rvs_to_values[variable] for variable in model.free_RVs):
+            own = flat[ends[i] : ends[i + 1]] if value.ndim else flat[ends[i]]
+            shape = [given["shapes"][axis + j] for j in range(value.ndim)]
+            known[value], axis = own.reshape(shape) if value.ndim > 1 else own, axis + value.ndim
+        return replaced(outputs, known)
+
+    def _total(self, free: Tensor, given: Given) -> Tensor:
+        terms = dict(zip(self.terms, self._at([*self.terms.values()], free, given), strict=True))
+        terms["likelihood"] = (given["weights"] * terms["likelihood"]).sum()
+        return sum(given[name] * term for name, term in terms.items())
+
+    def variables_at(self, free: Floats) -> Named:
+        """The program's variables at free vectors (draws, size)."""
+
+        def outputs(free: Tensor, given: Given) -> dict[str, Tensor]:
+            return dict(zip(self.named, self._at([*self.named.values()], free, given), strict=True))
+
+        with ONE_AT_A_TIME:
+            return values_at(outputs, free, self.data)
+
+    def _refuse_impossible_rows(self) -> None:
+        program, seen = self.program, self.seen
+        start = self.variables_at(np.zeros((1, self.size)))
+        try:
+            # Two numbers of rows, since one could happen to be the number of classes.
+            for rows in (2, 3):
+                program.log_likelihoods(start, seen.labels[[0] * rows], seen.values[[0] * rows])
+            terms = program.log_likelihoods(start, seen.labels, seen.values)[0]
+        except (ValueError, IndexError, AssertionError) as error:
+            raise program.wrong_shape() from error
+        if not np.isfinite(terms).any():
+            advice = "Check that its parameters are valid at the centre of their priors."
+        else:
+            advice = "If its support depends on a parameter, give that prior an initval."
+        for row in seen.values[~np.isfinite(terms)]:
+            raise program.outside_support(row, advice)
+
+    def term_at(self, term: str, free: Floats) -> Floats:
+        """The log "prior" or the log "likelihood" at free vectors (draws, size)."""
+        alone = self.compiled.with_data(_as_data(Weights(0, 0, 0)._replace(**{term: 1})))
+        return np.array([alone(x)[0] for x in free])
+
+    def optimum(self, estimate: str, start: Floats, spread: Floats, weights: Floats) -> Any:
+        """The free vector of highest likelihood ("ml") or density ("map") near ``start``, under
+        these weights of the rows. None if there is none."""
+        density = self.compiled.with_data(_as_data(_OPTIMA[estimate]) | {"weights": weights})
+
+        def loss(step: Floats) -> tuple[float, Floats]:
+            value, gradient = density(start + spread * step)
+            is_finite = np.isfinite(value) and np.isfinite(gradient).all()
+            return (-value, -spread * gradient) if is_finite else (1e100, np.zeros(len(step)))
+
+        options = {"ftol": 1e-13, "gtol": 1e-7}
+        best = minimize(loss, np.zeros(self.size), jac=True, method="L-BFGS-B", options=options)
+        return start + spread * best.x if best.fun < 1e100 and max(abs(best.jac)) < 0.01 else None
+
+
+def _as_data(weights: Weights) -> dict[str, Floats]:
+    return {term: np.array(weight, np.float64) for term, weight in weights._asdict().items()}
+
+
+def _log_jacobian(model: Any) -> Tensor:
+    terms = [
+        transform.log_jac_det(model.rvs_to_values[variable], *variable.owner.inputs).sum()
+        for variable in model.free_RVs
+        if (transform := model.rvs_to_transforms[variable]) is not None
+    ]
+    return model.replace_rvs_by_values([sum(terms, pt.zeros(()))])[0]

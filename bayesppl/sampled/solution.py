@@ -1,0 +1,142 @@
+"""The posterior of one sampled factor: its draws, and the estimates that follow from them."""
+
+import warnings
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, NamedTuple
+from zlib import crc32
+
+import numpy as np
+from scipy.special import logsumexp
+
+from bayesppl.arrays import Flags, Floats
+from bayesppl.ppl.nuts import run_nuts
+from bayesppl.sampled.density import Density
+from bayesppl.sampled.diagnostics import Diagnostics, SamplingWarning
+from bayesppl.sampled.program import Named, Program
+from bayesppl.sampled.rows import DistinctRows, SampledEncoding
+
+OPTIMA, TERMS = ("ml", "map"), ("prior", "likelihood")
+
+
+class Chains(NamedTuple):
+    """What NUTS returned, with one chain after another."""
+
+    draws: Named
+    # Chains × draws.
+    diverging: Flags
+    # The draws as the sampler saw them. A file does not keep these.
+    free: Floats = np.empty((0, 0))
+
+
+@dataclass(eq=False)
+class Solution:
+    """Everything is worked out when it is first asked for, or set by `saving.opened`."""
+
+    family: Any
+    encoding: SampledEncoding
+    classes: Sequence[Any]
+    seen: DistinctRows
+    random_state: int | None
+    # What left_out.py has worked out, by row.
+    left_out: dict[Any, Any] = field(default_factory=dict)
+    # Without rows: values to run the family's function on, and the true summaries of x.
+    stand_in: tuple[Floats, Sequence[np.ndarray]] | None = None
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Graphs and compiled code do not pickle, and are made again."""
+        return {name: x for name, x in vars(self).items() if name not in ("program", "density")}
+
+    @cached_property
+    def program(self) -> Program:
+        values, summaries = self.stand_in or (self.seen.repeated(), None)
+        return Program(self.family, self.encoding, self.classes, values, summaries)
+
+    @cached_property
+    def density(self) -> Density:
+        return Density(self.program, self.seen)
+
+    @cached_property
+    def chains(self) -> Chains:
+        density, family = self.density, self.family
+        # Columns with one seed would have correlated draws.
+        seed = [self.random_state, crc32(str(self.program.name).encode())]
+        run = run_nuts(
+            density.compiled,
+            family.draws,
+            family.chains,
+            np.random.default_rng(None if self.random_state is None else seed),
+            tune=family.tune,
+            target_accept=family.target_accept,
+            progress_bar=False,
+        )
+        free = run.free.reshape(-1, density.size)
+        return Chains(density.variables_at(free), run.statistics["diverging"].values, free)
+
+    @cached_property
+    def diagnostics(self) -> Diagnostics:
+        sampled = {v.name: self.draws[v.name] for v in self.program.model.free_RVs}
+        return Diagnostics.of(sampled, self.chains.diverging)
+
+    def report(self) -> None:
+        """Sample now, and warn if that went badly."""
+        if self.diagnostics.faults:
+            sentence = self.diagnostics.sentence(self.program.name)
+            warnings.warn(sentence, SamplingWarning, stacklevel=2)
+
+    @property
+    def draws(self) -> Named:
+        return self.chains.draws
+
+    @property
+    def size(self) -> int:
+        return self.chains.diverging.size
+
+    @cached_property
+    def log_terms(self) -> dict[str, Floats]:
+        """Each draw's log "prior" and log "likelihood"."""
+        return {term: self.density.term_at(term, self.chains.free) for term in TERMS}
+
+    @cached_property
+    def optima(self) -> dict[str, Named]:
+        """The variables under "ml" and "map", as one draw each. NaN where there is no optimum."""
+        return {name: self.optimum(name, self.seen.weights) for name in OPTIMA}
+
+    def optimum(self, estimate: str, weights: Floats) -> Named:
+        start, spread = self.chains.free.mean(axis=0), self.chains.free.std(axis=0)
+        best = self.density.optimum(estimate, start, spread, weights)
+        found = self.density.variables_at((start if best is None else best)[None])
+        # The likelihood says nothing of a variable that it does not read.
+        known = () if best is None else self.program.inputs if estimate == "ml" else found
+        return {name: x if name in known else np.full(x.shape, np.nan) for name, x in found.items()}
+
+    def at(self, estimate: str) -> Named:
+        """The draws over which an estimate averages the likelihood: for a point, just one."""
+        if estimate == "predictive":
+            return self.draws
+        if estimate == "plugin":
+            return {name: x.mean(axis=0, keepdims=True) for name, x in self.draws.items()}
+        return self.optima[optimum_of(estimate)]
+
+    def by_class(self, draws: Named, values: Floats) -> Floats:
+        """log p(row | k, draw), draws × classes × rows, for rows with no missing cell."""
+        classes = len(self.classes)
+        labels = np.arange(classes).repeat(len(values))
+        terms = self.program.log_likelihoods(draws, labels, np.tile(values, (classes, 1)))
+        return terms.reshape(len(terms), classes, len(values))
+
+    def log_mean(self, draws: Named, values: Floats) -> Floats:
+        """The log of the likelihood's mean over draws, classes × rows."""
+        if any(np.isnan(draws[name]).any() for name in self.program.inputs):
+            raise self.program.error(
+                "its likelihood or density has no maximum near the posterior, so it has no such "
+                "point estimate. Use estimate='predictive' or 'plugin'."
+            )
+        terms = self.by_class(draws, values)
+        return logsumexp(terms, axis=0) - np.log(len(terms))
+
+
+def optimum_of(estimate: str) -> str:
+    """Textbooks smooth only tables, so "laplace" is maximum likelihood here."""
+    return "map" if estimate == "map" else "ml"
