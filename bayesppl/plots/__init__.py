@@ -8,6 +8,7 @@ from bayesppl.plots.columns import densities, parameters
 from bayesppl.plots.experiments import experiment
 from bayesppl.plots.fit import dependence, predictive
 from bayesppl.plots.forest import structure
+from bayesppl.plots.nomograms import nomogram
 from bayesppl.plots.predictions import explanation, intervals
 from bayesppl.plots.scores import calibration, confusion, difference, learning_curve
 from bayesppl.plots.sweeps import sweep
@@ -22,6 +23,7 @@ __all__ = [
     "explanation",
     "intervals",
     "learning_curve",
+    "nomogram",
     "parameters",
     "predictive",
     "structure",

@@ -21,7 +21,17 @@ _ESTIMATES = {
 def parameters(model: NaiveBayes, column: Hashable, most: int = 9) -> Figure:
     """The prior and the posterior of a column's parameters, with ML, Laplace and MAP marked.
 
-    There is a panel for each parameter, or for each of the ``most`` frequent levels.
+    Parameters
+    ----------
+    model : NaiveBayes
+        A fitted model.
+    column : name or position
+    most : int, default 9
+        There is a panel for each parameter, or for each of this many commonest levels.
+
+    Returns
+    -------
+    Figure
     """
     curves, classes = parameter_curves(model.fitted, column, most), len(model.classes_)
     height = 0.7 + classes * (0.6 if classes < 6 else 0.24)
@@ -52,7 +62,20 @@ def parameters(model: NaiveBayes, column: Hashable, most: int = 9) -> Figure:
 
 @styled
 def densities(model: NaiveBayes, X: Any, y: Any, column: Hashable) -> Figure:
-    """A numeric column's plug-in density against its predictive one, over each class's data."""
+    """A numeric column's plug-in density against its predictive one, over each class's data.
+
+    Parameters
+    ----------
+    model : NaiveBayes
+        A fitted model.
+    X, y : table of shape (rows, columns), array-like of shape (rows,)
+        The rows to draw under the curves.
+    column : name or position
+
+    Returns
+    -------
+    Figure
+    """
     grid, curves, by_class = density_curves(model.fitted, X, y, column)
     classes = len(by_class)
     figure, all_axes = panels(

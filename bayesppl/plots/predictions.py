@@ -15,7 +15,20 @@ from bayesppl.plots.style import BLUE, GREY, RED, label_rows, legend, panels, sh
 def explanation(model: NaiveBayes, X: Any, row: int = 0, most: int = 15) -> Figure:
     """How each column moves one row's odds of its likeliest class against the runner-up.
 
-    The ``most`` influential terms get a bar each, and the rest share one.
+    The ``most`` influential terms get a bar each, and the rest share one. Missing cells get none.
+
+    Parameters
+    ----------
+    model : NaiveBayes
+        A fitted model.
+    X : table of shape (rows, columns), or a dict for one row
+    row : int, default 0
+        The position of the row to explain.
+    most : int, default 15
+
+    Returns
+    -------
+    Figure
     """
     if len(model.classes_) < 2:
         raise ValueError("The model has one class, so there is nothing to explain.")
@@ -24,6 +37,7 @@ def explanation(model: NaiveBayes, X: Any, row: int = 0, most: int = 15) -> Figu
     terms, proba = model.explain(query), model.predict_proba(query)[0]
     first, second = np.argsort(-model.predict_log_proba(query)[0], kind="stable")[:2]
     odds = (terms.iloc[first] - terms.iloc[second]).fillna(0)
+    odds = odds[(odds != 0) | (odds.index == "(class)")]  # A missing cell has no term.
     odds = odds.iloc[np.argsort(-odds.abs().to_numpy(), kind="stable")]
     cells = dict(zip(schema.names, query.data.iloc[0], strict=True)) if query.is_frame else {}
     labels = [_with_value(name, cells) for name in odds.index[:most]]
@@ -69,7 +83,22 @@ def _with_value(name: Any, cells: dict[Any, Any]) -> str:
 def intervals(
     model: NaiveBayes, X: Any, prob: float = 0.9, random_state: Seed = 0, most: int = 30
 ) -> Figure:
-    """The probability of each of the first ``most`` rows' predicted class, with its interval."""
+    """The probability of each of the first ``most`` rows' predicted class, with its interval.
+
+    Parameters
+    ----------
+    model : NaiveBayes
+        A fitted model.
+    X : table of shape (rows, columns), or a dict for one row
+    prob : float, default 0.9
+        The probability of each interval.
+    random_state : int, Generator or None, default 0
+    most : int, default 30
+
+    Returns
+    -------
+    Figure
+    """
     schema = model.fitted.schema
     table = as_query(X, schema.names, schema.named)
     shown = table.take(np.arange(min(most, table.rows)))

@@ -1,0 +1,181 @@
+"""The few findings that a study opens with.
+
+A model "beats" another only where the comparison's verdict says so, and two are "practically
+equal" only where that is shown. Anything else, these rows cannot tell.
+"""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import pandas as pd
+
+from bayesppl.display import counted
+from bayesppl.studies.report.wording import EQUAL, Rounding, interval, listed
+from bayesppl.studies.results import ROPE, Contrast, Results, ruled_out
+
+FEWEST_ROWS = 10
+
+
+class Finding(NamedTuple):
+    """``key`` names the section of the report that holds its evidence."""
+
+    key: str
+    question: str
+    text: str
+
+
+def findings(study: Results) -> list[Finding]:
+    questions = {
+        "use": ("Is the model any use?", _use),
+        "fit": ("Does it fit?", _fit),
+        "estimates": ("Does full Bayes beat Laplace smoothing?", _bayes_against_laplace),
+        "priors": ("Does the prior matter?", _priors),
+        "sampler": ("Did the sampler agree?", _sampler),
+        "failed": ("What is missing?", _failures),
+    }
+    if study.rows < FEWEST_ROWS:
+        questions = {key: questions[key] for key in ("use", "sampler", "failed")}
+    found = (Finding(key, ask, " ".join(say(study))) for key, (ask, say) in questions.items())
+    return [finding for finding in found if finding.text]
+
+
+def _scores(contrast: Contrast) -> str:
+    ours, theirs = contrast.ours, contrast.theirs
+    write = Rounding(ours.splits.distinct_rows)
+    return (
+        f"log loss is {write.score(ours.log_loss)} against {write.score(theirs.log_loss)}, and "
+        f"error {write.share(ours.error)} against {write.share(theirs.error)}"
+    )
+
+
+def _use(study: Results) -> Iterator[str]:
+    if study.rows < FEWEST_ROWS:
+        yield f"With {counted(study.rows, 'row')}, there are too few to judge a model or a prior."
+        return
+    contrast = study.against_baseline
+    loss, error = contrast.loss, contrast.error
+    if loss.verdict == "better":
+        opening = "The model beats the class shares alone"
+    elif loss.difference >= 0 or loss.verdict in EQUAL:
+        opening = "The model does not beat the class shares alone"
+    else:
+        opening = "These rows cannot tell whether the model beats the class shares alone"
+    yield f"{opening}: its held-out {_scores(contrast)}."
+    if error.verdict == "better" and loss.verdict != "better":
+        yield "It does pick the right class more often; its probabilities are what falls short."
+    elif error.verdict == "worse" and loss.verdict == "better":
+        yield "Yet always guessing the commonest class is right more often."
+
+
+def _fit(study: Results) -> Iterator[str]:
+    if (contrast := study.against_untuned) is not None:
+        yield from _tuned(contrast)
+
+
+def _tuned(contrast: Contrast) -> Iterator[str]:
+    loss, error, write = contrast.loss, contrast.error, Rounding(contrast.ours.splits.distinct_rows)
+    before, after = (write.score(r.log_loss) for r in (contrast.theirs, contrast.ours))
+    change = f"log loss from {before} to {after}"
+    if error.winner:
+        errors = (write.share(r.error) for r in (contrast.theirs, contrast.ours))
+        change += ", and error from {} to {}".format(*errors)
+    if loss.verdict == "better":
+        yield f"A tuned model does better: it takes {change}."
+    elif loss.verdict == "worse":
+        yield f"A tuned model does worse: it takes {change}."
+    elif loss.verdict in EQUAL:
+        yield f"Tuning changes little: it takes {change}."
+    else:
+        yield f"A tuned model takes {change}; these rows cannot tell whether its loss is lower."
+
+
+def _bayes_against_laplace(study: Results) -> Iterator[str]:
+    contrast = study.against_laplace
+    loss = contrast.loss
+    yield f"{_who_wins(contrast)}: under full Bayes, {_scores(contrast)}."
+    if loss.verdict == "undecided" and not ruled_out(contrast.theirs):
+        yield f"The change in log loss has a 90% interval of {interval(loss)}."
+    if (rows := ruled_out(contrast.theirs)) and not ruled_out(contrast.ours):
+        cause = ""
+        if floored := study.table.at["laplace", "floored"]:
+            cause = f", and meets {counted(floored, 'variance')} of zero"
+        yield f"Laplace smoothing rules out the true class of {counted(rows, 'row')}{cause}."
+    elif loss.verdict == "better":
+        prior, integration, _ = study.steps.values()
+        yield "Most of the gain comes from " + (
+            "giving the numeric columns and the class shares a prior."
+            if prior.difference < integration.difference
+            else "averaging over the posterior, in place of one estimate."
+        )
+    if study.curve is not None and len(study.curve.differences):
+        yield from _with_fewer_rows(study.curve.differences)
+
+
+def _who_wins(contrast: Contrast) -> str:
+    names = {"better": "full Bayes", "worse": "Laplace smoothing"}
+    by_loss, by_error = (names.get(d.verdict) for d in (contrast.loss, contrast.error))
+    is_equal = [difference.verdict in EQUAL for difference in (contrast.loss, contrast.error)]
+    if by_loss and by_error and by_loss != by_error:
+        return f"In log loss {by_loss} wins, and in error {by_error}"
+    if winner := by_loss or by_error:
+        (loser,) = set(names.values()) - {winner}
+        measure = "" if by_loss and by_error else " in log loss" if by_loss else " in error"
+        return f"{winner[0].upper()}{winner[1:]} beats {loser}{measure}"
+    if is_equal[0]:
+        measure = "" if all(is_equal) else " in log loss"
+        return f"Full Bayes and Laplace smoothing are practically equal{measure}"
+    return "These rows cannot tell full Bayes from Laplace smoothing"
+
+
+def _with_fewer_rows(differences: pd.DataFrame) -> Iterator[str]:
+    verdicts = differences.set_index("size")["verdict"]
+    sizes = verdicts.index.tolist()
+    ahead, behind = (verdicts.index[verdicts == word].tolist() for word in ("better", "worse"))
+    equal_from = verdicts.isin(EQUAL)[::-1].cummin().loc[lambda is_equal: is_equal].index.min()
+    if equal_from == sizes[0]:
+        yield f"Their log loss is practically equal with as few as {sizes[0]:,} training rows."
+        return
+    clauses = [
+        f"{name} has the lower log loss {_at(won, sizes)}"
+        for name, won in (("full Bayes", ahead), ("Laplace smoothing", behind))
+        if won
+    ] or ["neither has a clearly lower log loss at any size"]
+    if pd.notna(equal_from):
+        clauses.append(f"from {equal_from:,} rows they are within {ROPE:g}")
+    yield f"Trained on {sizes[0]:,} to {sizes[-1]:,} rows, {'; '.join(clauses)}."
+
+
+def _at(won: list[int], sizes: list[int]) -> str:
+    if won == sizes:
+        return "at every size"
+    if won == sizes[: len(won)] and len(won) > 1:
+        return f"up to {won[-1]:,} rows"
+    if len(won) > 2 and won == sizes[sizes.index(won[0]) :][: len(won)]:
+        return f"from {won[0]:,} to {won[-1]:,} rows"
+    return f"at {listed([f'{size:,}' for size in won])} rows"
+
+
+def _priors(study: Results) -> Iterator[str]:
+    yield from (path.findings.verdict for path in study.sweeps if path.findings)
+    if not any(factor.follows_mu for factor in study.model.posterior.factors):
+        yield "No column takes the model's Dirichlet prior, so μ plays no part."
+
+
+def _sampler(study: Results) -> Iterator[str]:
+    if (check := study.verification) is None:
+        is_improper = study.was_asked_to_verify and not study.model.posterior.is_proper
+        reason = ": an improper prior cannot be sampled" * is_improper
+        yield f"The closed form was not checked against the sampler{reason}."
+    elif check.passed:
+        parameters = counted(len(check.table), "parameter")
+        yield f"NUTS confirmed the closed form for all {parameters} checked."
+    else:
+        yield f"NUTS did not confirm the closed form. {check.reasons[0]}"
+
+
+def _failures(study: Results) -> Iterator[str]:
+    yield from (failure(step, reason) for step, reason in study.failed.items())
+
+
+def failure(step: str, reason: str) -> str:
+    return f"{step} is left out, after an error ({reason})."

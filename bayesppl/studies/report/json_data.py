@@ -1,0 +1,38 @@
+"""A study for other programs."""
+
+from dataclasses import asdict
+from typing import Any
+
+from bayesppl.display import json_safe
+from bayesppl.studies.report.answer import findings
+from bayesppl.studies.results import Results
+
+
+def as_json_data(study: Results) -> dict[str, Any]:
+    tuned, curve = study.tuned, study.curve
+    return json_safe(
+        {
+            "answer": [finding.text for finding in findings(study)],
+            "model": repr(study.model),
+            "random_state": study.random_state,
+            "notes": list(study.notes),
+            "failed": dict(study.failed),
+            "columns": study.columns,
+            "baseline": {
+                "log_loss": study.baseline.log_loss,
+                "error": study.baseline.error,
+                "difference": asdict(study.against_baseline.loss),
+            },
+            "estimates": study.table.to_dict("index"),
+            "steps": {name: asdict(step) for name, step in study.steps.items()},
+            "curve": curve and curve.differences,
+            "evaluation": study.evaluation.to_dict(),
+            "sensitivity": [
+                vars(path.findings) | {"matters": path.findings.matters, "path": path}
+                for path in study.sweeps
+                if path.findings
+            ],
+            "tuned": tuned and {"scores": tuned.scores, "difference": asdict(tuned.differences[0])},
+            "verification": study.verification and study.verification.to_dict(),
+        }
+    )

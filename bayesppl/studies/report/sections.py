@@ -1,0 +1,223 @@
+"""A study's sections, for the terminal, the notebook and the page alike."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from bayesppl.display import MAX_ROWS, Heading, Part, Printable, counted, rounded, symbol
+from bayesppl.evaluation import Evaluation
+from bayesppl.sensitivity import Sweep
+from bayesppl.studies.report.answer import findings
+from bayesppl.studies.report.wording import (
+    BASELINE_NAME,
+    ESTIMATE_NAMES,
+    VERDICTS,
+    Rounding,
+    interval,
+    signed,
+)
+from bayesppl.studies.results import ROPE, Results
+
+MOST_LISTED = 20
+LOG_LOSS = (
+    "Log loss is the mean of −ln(probability given to the true class), so it punishes confident "
+    "mistakes. Error is the share of rows classed wrongly. Lower is better in both."
+)
+_TUNING = {
+    "numeric": "picks each numeric column's family",
+    "dependence": "adds terms for the dependence between columns",
+    "attribute_weights": "learns how much to trust each term",
+}
+
+
+class Section(NamedTuple):
+    key: str
+    title: str
+    parts: list[Part]
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Details(Printable):
+    """The findings, and then every section."""
+
+    study: Results
+
+    def parts(self) -> Iterator[Part]:
+        yield from _opening(self.study)
+        for section in sections(self.study):
+            yield Heading(section.title)
+            yield from section.parts
+
+
+def in_brief(study: Results) -> Iterator[Part]:
+    yield from _opening(study)
+    yield Heading(f"Held-out scores, by {study.estimates.splits.protocol}")
+    yield main_table(study)
+    yield LOG_LOSS
+
+
+def _opening(study: Results) -> Iterator[Part]:
+    yield Heading(f"Naive Bayes on {study.title}: {size(study)}")
+    for number, finding in enumerate(findings(study), 1):
+        yield f"{number}. {finding.question} {finding.text}"
+
+
+def size(study: Results) -> str:
+    columns, classes = study.model.n_features_in_, len(study.model.classes_)
+    return (
+        f"{counted(study.rows, 'row')}, {counted(columns, 'column')}, {counted(classes, 'class')}"
+    )
+
+
+def sections(study: Results) -> Iterator[Section]:
+    yield Section("use", "How well the model predicts", list(_use(study)))
+    if study.tuned is not None:
+        yield Section("fit", "Fit, and a tuned model", list(_tuned(study)))
+    yield Section("estimates", "Full Bayes against Laplace smoothing", list(_estimates(study)))
+    for number, path in enumerate(study.sweeps):
+        title = f"Sensitivity to {symbol(path.parameters[0])}"
+        yield Section(sweep_key(number), title, list(_sensitivity(path)))
+    if (check := study.verification) is not None:
+        yield Section(
+            "sampler", "The closed form against the sampler", [check.verdict, *check.notes]
+        )
+    yield Section("columns", "How the columns were read", list(_columns(study)))
+
+
+def sweep_key(number: int) -> str:
+    return f"priors-{number + 1}" if number else "priors"
+
+
+def main_table(study: Results) -> pd.DataFrame:
+    named = {ESTIMATE_NAMES[name]: result for name, result in study.estimates.results.items()}
+    table = _scores({BASELINE_NAME: study.baseline} | named)
+    differing = [f"{count:,}" for count in study.table["disagree"]]
+    return table.assign(**{"rows classed unlike full Bayes": ["", *differing[:-1], ""]})
+
+
+def _scores(results: dict[str, Evaluation]) -> pd.DataFrame:
+    write = Rounding(next(iter(results.values())).splits.distinct_rows)
+    rows = [
+        [write.score(result.log_loss), write.share(result.error)] for result in results.values()
+    ]
+    return pd.DataFrame(rows, list(results), ["log loss", "error"])
+
+
+def _use(study: Results) -> Iterator[Part]:
+    result, write = study.evaluation, Rounding(study.rows)
+    yield (
+        f"Every score is of held-out rows, by {study.estimates.splits.protocol}. {LOG_LOSS} "
+        "The class shares alone ignore every column, and always guess the commonest class."
+    )
+    yield main_table(study)
+    yield f"{ESTIMATE_NAMES[study.model.estimate]} is this model's estimate. In full, it scores:"
+    measures = {
+        "error": ("error", write.share),
+        "balanced_accuracy": ("balanced accuracy", write.share),
+        "log_loss": ("log loss", write.score),
+        "brier": ("Brier score", write.score),
+        "roc_auc": ("area under the ROC curve", write.score),
+    }
+    rows = {}
+    for key, (name, written) in measures.items():
+        estimate, lower, upper = result.summary.loc[key]
+        rows[name] = [
+            written(estimate),
+            "" if np.isnan(lower) else f"{written(lower)} to {written(upper)}",
+        ]
+    yield pd.DataFrame(rows, ["estimate", "90% interval"]).T
+    classes = result.per_class.assign(rows=result.per_class["TP"] + result.per_class["FN"])
+    if len(classes) > MAX_ROWS:
+        yield f"These are the {MOST_LISTED} classes that are found least often."
+        classes = classes.nsmallest(MOST_LISTED, "recall")
+    rates = classes[["recall", "precision"]].map(write.share)
+    yield classes[["rows"]].astype(int).join(rates).rename_axis(index=None, columns="class")
+
+
+def _tuned(study: Results) -> Iterator[Part]:
+    assert study.tuned is not None
+    *first, last = (_TUNING[name] for name in study.tuning)
+    settings = ", ".join(f"{name}={value!r}" for name, value in study.tuning.items())
+    yield (
+        f"The tuned model {', '.join(first)}{' and ' * bool(first)}{last}, inside each fold of "
+        f"{study.tuned.splits.protocol}. It is a classifier, and no longer a generative model. "
+        f"To use it, set {settings}."
+    )
+    yield _scores({name.capitalize(): result for name, result in study.tuned.results.items()})
+    loss = study.tuned.differences[0]
+    if np.isfinite(loss.difference):
+        yield (
+            f"Tuning changes the log loss by {signed(loss.difference)} (90% interval "
+            f"{interval(loss)}), and lowers it in {loss.wins} of "
+            f"{counted(loss.wins + loss.ties + loss.losses, 'fold')}."
+        )
+
+
+def _estimates(study: Results) -> Iterator[Part]:
+    yield (
+        "Laplace smoothing adds pseudo-counts to the tables of labels, and takes everything else "
+        "at its maximum likelihood. Full Bayes goes two steps further. The first, the prior, gives "
+        "the numeric columns and the class shares a prior too, and takes each posterior mean. The "
+        "second, the integration, averages over the posterior in place of that one value."
+    )
+    steps = [
+        [signed(step.difference), interval(step), VERDICTS.get(step.verdict, step.verdict)]
+        for step in study.steps.values()
+    ]
+    columns = ["change in log loss", "90% interval", "verdict"]
+    yield pd.DataFrame(steps, ["The prior", "The integration", "Both"], columns)
+    yield f"A verdict needs a probability of 0.95, and changes within ±{ROPE:g} count as equal."
+    for name, row in study.table[study.table["impossible"] > 0].iterrows():
+        yield (
+            f"{ESTIMATE_NAMES[str(name)]} gives the true class of "
+            f"{counted(row['impossible'], 'row')} a probability under 1e-308."
+        )
+    if floored := study.table.at["laplace", "floored"]:
+        yield (
+            f"In {counted(floored, 'case')}, a numeric column is constant within a class. With no "
+            "prior its variance is zero, and Laplace smoothing has to put a tiny one in its place."
+        )
+    if study.curve is not None and len(found := study.curve.differences):
+        yield "With fewer training rows, drawn at random, and no row's loss counted above 34.5:"
+        rows = [
+            [signed(row.difference), interval(row), VERDICTS.get(row.verdict, row.verdict)]
+            for row in found.itertuples()
+        ]
+        index = [f"{rows:,}" for rows in found["size"]]
+        yield pd.DataFrame(rows, index, pd.Index(columns, name="rows"))
+
+
+def _sensitivity(path: Sweep) -> Iterator[Part]:
+    assert path.findings is not None
+    name, write = path.findings.parameter, Rounding(path.findings.rows)
+    yield from path.findings.parts()
+    if len(marked := path[path["mark"] != ""]):
+        yield "Points of note on the path:"
+        yield pd.DataFrame(
+            {
+                symbol(name): marked[name].map(rounded),
+                "log evidence": marked["log_evidence"].map("{:,.1f}".format),
+                "log loss": marked["log_loss"].map(write.score),
+                "error": marked["error"].map(write.share),
+            }
+        ).set_axis(marked["mark"].tolist())
+
+
+def _columns(study: Results) -> Iterator[Part]:
+    yield from study.notes
+    columns = study.columns
+    if len(columns) > MAX_ROWS:
+        counts = columns["family"].value_counts().items()
+        yield f"The families are {', '.join(f'{n:,} {name}' for name, n in counts)}."
+        if "relevance" not in columns:
+            return
+        yield f"These are the {MOST_LISTED} most relevant columns."
+        columns = columns.nlargest(MOST_LISTED, "relevance")
+    if "relevance" in columns:
+        yield "Relevance is the probability that a column depends on the class."
+        columns = columns.assign(relevance=columns["relevance"].map("{:.2f}".format))
+    columns = columns.rename(columns={"missing": "missing cells"})
+    yield columns.rename_axis(index=None, columns="column")

@@ -1,0 +1,60 @@
+"""Names in words, and figures rounded to what the rows support."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from bayesppl.evaluation import Difference
+
+ESTIMATE_NAMES = {
+    "ml": "Maximum likelihood",
+    "laplace": "Laplace smoothing",
+    "map": "Posterior mode",
+    "plugin": "Posterior mean",
+    "predictive": "Full Bayes",
+}
+BASELINE_NAME = "Class shares alone"
+EQUAL = ("practically equal", "identical")
+VERDICTS = {"undecided": "these rows cannot tell", "undefined": "both are infinite"}
+# A score's standard error is rarely under a twentieth of it, with fewer rows than this.
+ROWS_FOR_THREE_DIGITS = 2_000
+
+
+def significant(value: float, digits: int = 2) -> str:
+    """With trailing zeros, since they are significant, and no exponent in the usual range."""
+    if not np.isfinite(value):
+        return "undefined" if np.isnan(value) else "−" * int(value < 0) + "infinite"
+    value = float(f"{value:.{digits}g}")
+    if value and not 1e-5 <= abs(value) < 1e6:
+        text = f"{value:.{digits - 1}e}".replace("e+0", "e").replace("e+", "e").replace("e-0", "e-")
+    else:
+        decimals = digits - 1 - int(np.floor(np.log10(abs(value)))) if value else 0
+        text = f"{value + 0:,.{max(decimals, 0)}f}"
+    return text.replace("-", "−")
+
+
+class Rounding(NamedTuple):
+    """How the scores of one table are written."""
+
+    rows: int
+
+    def score(self, value: float) -> str:
+        return significant(value, 2 if self.rows < ROWS_FOR_THREE_DIGITS else 3)
+
+    def share(self, value: float) -> str:
+        text = self.score(100 * value)
+        return f"{text}%" if np.isfinite(value) else text
+
+
+def signed(value: float) -> str:
+    return "+" * int(0 < value < np.inf) + significant(value)
+
+
+def interval(difference: Difference) -> str:
+    return f"{signed(difference.lower)} to {signed(difference.upper)}"
+
+
+def listed(items: Sequence[object]) -> str:
+    *first, last = map(str, items)
+    return f"{', '.join(first)} and {last}" if first else last

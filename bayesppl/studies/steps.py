@@ -1,0 +1,132 @@
+"""The questions of a study, asked in turn."""
+
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from copy import copy
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from bayesppl.classifier import NaiveBayes
+from bayesppl.data.table import Table
+from bayesppl.data.target import require_classes
+from bayesppl.display import announce, target_note
+from bayesppl.evaluation import Evaluation, LearningCurve, Splits, compare, learning_curve
+from bayesppl.evaluation.protocols import evaluate_each
+from bayesppl.factors.parts import ESTIMATES
+from bayesppl.families import UnseenValueWarning
+from bayesppl.ppl.verification import verify
+from bayesppl.results.summary import describe_columns
+from bayesppl.sensitivity import Sweep, relevance, sweep
+from bayesppl.sensitivity.paths import swept_priors
+from bayesppl.studies.failures import Failures
+from bayesppl.studies.plan import FOLDS, Plan
+from bayesppl.studies.results import OWN, TUNED, Results
+
+FOLLOWED_ROWS = 3
+
+
+def investigate(model: NaiveBayes, X: Any, y: Any, with_sampler: bool, seed: int) -> Results:
+    """Fit a copy of the model, and ask every question. Only the first must have an answer."""
+    require_classes(X, y)
+    model = model.with_params().fit(X, y)
+    notes, X = _notes(X, y), _own_copy(X)
+    plan, failures = Plan.of(model), Failures()
+    columns = describe_columns(model.fitted).iloc[1:][["family", "levels", "missing"]]
+    tuning, sweeps = _tuning(model, plan), []
+    tuned = curve = verification = None
+
+    with _without_warnings_of_folds():
+        announce("Comparing the estimates")
+        by_estimate = {name: model.with_params(estimate=name) for name in ESTIMATES}
+        estimates = compare(by_estimate, X, y, plan.protocol, random_state=seed)
+        baseline = _class_shares_alone(estimates.splits)
+        if model.posterior.is_proper:
+            with failures.of("The columns' relevance"):
+                columns["relevance"] = relevance(model).to_numpy()
+        if len(estimates.splits.codes) >= FOLDS:
+            with failures.of("The learning curve"):
+                curve = _curve(by_estimate, X, y, plan, seed)
+        announce("Sweeping the priors")
+        for over in swept_priors(model.fitted):
+            with failures.of(f"The sweep of {over}"):
+                sweeps.append(_sweep(by_estimate["predictive"], X, y, over, plan, seed))
+        announce("Tuning a model in each fold")
+        with failures.of("The tuned model"):
+            pair = {OWN: model, TUNED: NaiveBayes(**model.get_params(deep=False) | tuning)}
+            tuned = compare(pair, X, y, plan.tuning_folds, random_state=seed)
+    if with_sampler and model.posterior.is_proper:
+        announce("Compiling the PyMC model and sampling")
+        with failures.of("The check against the sampler"):
+            verification = verify(model, random_state=seed)
+    return Results(
+        model=model,
+        X=X,
+        random_state=seed,
+        columns=columns,
+        estimates=estimates,
+        baseline=baseline,
+        sweeps=sweeps,
+        tuned=tuned,
+        tuning=tuning,
+        curve=curve,
+        verification=verification,
+        was_asked_to_verify=with_sampler,
+        failed=failures.reasons,
+        notes=notes,
+    )
+
+
+def _notes(X: Any, y: Any) -> list[str]:
+    notes = list(X.attrs.get("notes", ())) if isinstance(X, pd.DataFrame) else []
+    return notes if (target := getattr(y, "name", None)) is None else [target_note(target), *notes]
+
+
+def _own_copy(X: Any) -> Any:
+    """Without a frame's ``attrs``, which pandas would copy for each column at each reading."""
+    X = copy(X)
+    if isinstance(X, pd.DataFrame):
+        X.attrs = {}
+    return X
+
+
+@contextmanager
+def _without_warnings_of_folds() -> Iterator[None]:
+    """The study picks its own folds, so a rare class or level is nothing for the user to mend."""
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Classes with fewer rows|Some classes are too rare")
+        warnings.simplefilter("ignore", UnseenValueWarning)
+        yield
+
+
+def _class_shares_alone(splits: Splits) -> Evaluation:
+    """A model of no column. It always decides for the whole table's commonest class: where classes
+    tie, holding a row out would otherwise make its own class the rarest, and every guess wrong."""
+    nothing = np.zeros((len(splits.codes), 1))
+    (result,) = evaluate_each({"class shares": NaiveBayes()}, nothing, splits).values()
+    commonest = np.full(len(splits.rows), np.bincount(splits.codes).argmax())
+    return replace(result, split_decisions=commonest)
+
+
+def _curve(models: dict[str, NaiveBayes], X: Any, y: Any, plan: Plan, seed: int) -> LearningCurve:
+    pair = {name: models[name] for name in ("laplace", "predictive")}
+    return learning_curve(pair, X, y, plan.test_share, repeats=plan.holdouts, random_state=seed)
+
+
+def _sweep(model: NaiveBayes, X: Any, y: Any, over: str, plan: Plan, seed: int) -> Sweep:
+    """A path along one prior, with its most fragile rows followed along it."""
+    path = sweep(model, X, y, plan.sweep_protocol, over=over, random_state=seed)
+    fragile = path.findings.fragile_positions[:FOLLOWED_ROWS] if path.findings else []
+    if plan.follows_rows and len(fragile):
+        queries = Table(X).take(fragile).data
+        queries = pd.DataFrame(queries, fragile) if isinstance(queries, np.ndarray) else queries
+        path.follow(queries, random_state=seed)
+    return path
+
+
+def _tuning(model: NaiveBayes, plan: Plan) -> dict[str, Any]:
+    chooses = plan.chooses_families and model.numeric is None and model.fitted.schema.numeric.any()
+    return ({"numeric": "auto"} if chooses else {}) | {"attribute_weights": "loo"}
