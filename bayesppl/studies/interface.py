@@ -30,6 +30,8 @@ class Study(Results, Printable):
         The five estimates on held-out rows.
     baseline : Evaluation
         The class shares alone, on the same rows.
+    check : Check or None
+        Dependent pairs, misfitting columns and outlying cells, as `check` finds them.
     sweeps : list of Sweep
         Full Bayes along the strength of each prior.
     tuned : Comparison or None

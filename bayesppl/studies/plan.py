@@ -5,7 +5,7 @@ from typing import NamedTuple, Self
 from bayesppl.classifier import NaiveBayes
 
 FOLDS, HOLDOUTS, TEST_SHARE = 10, 20, 0.2
-# A table past any of these gets half the folds for tuning, and half the holdouts.
+# A table past any of these gets half the folds for tuning, half the holdouts, and no mends tried.
 MANY_COLUMNS, MANY_CLASSES, MANY_CELLS = 500, 50, 2_000_000
 # More test rows than this would not sharpen the learning curve.
 MOST_TEST_ROWS = 2_000
@@ -18,6 +18,7 @@ class Plan(NamedTuple):
 
     protocol: str | int
     sweep_protocol: str | int
+    tries_mends: bool
     tuning_folds: int
     chooses_families: bool
     holdouts: int
@@ -37,6 +38,7 @@ class Plan(NamedTuple):
             protocol=protocol,
             # Leave-one-out builds a model for each class, and folds only ten.
             sweep_protocol=folds if classes > MANY_CLASSES else protocol,
+            tries_mends=not is_large,
             tuning_folds=min(folds, FOLDS // 2) if is_large else folds,
             chooses_families=not is_broad,
             holdouts=HOLDOUTS // 2 if is_large or needs_refits else HOLDOUTS,

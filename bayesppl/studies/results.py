@@ -8,6 +8,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 import pandas as pd
 
+from bayesppl.checking import Check
 from bayesppl.classifier import NaiveBayes
 from bayesppl.evaluation import Comparison, Difference, Evaluation, LearningCurve, compare
 from bayesppl.evaluation.measures import RULED_OUT
@@ -53,6 +54,7 @@ class Results:
     columns: pd.DataFrame
     estimates: Comparison
     baseline: Evaluation
+    check: Check | None
     sweeps: list[Sweep]
     tuned: Comparison | None
     # The settings in which the tuned model differs from the model.

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from bayesppl.checking import check
 from bayesppl.classifier import NaiveBayes
 from bayesppl.data.table import Table
 from bayesppl.data.target import require_classes
@@ -37,7 +38,7 @@ def investigate(model: NaiveBayes, X: Any, y: Any, with_sampler: bool, seed: int
     plan, failures = Plan.of(model), Failures()
     columns = describe_columns(model.fitted).iloc[1:][["family", "levels", "missing"]]
     tuning, sweeps = _tuning(model, plan), []
-    tuned = curve = verification = None
+    fit = tuned = curve = verification = None
 
     with _without_warnings_of_folds():
         announce("Comparing the estimates")
@@ -50,6 +51,9 @@ def investigate(model: NaiveBayes, X: Any, y: Any, with_sampler: bool, seed: int
         if len(estimates.splits.codes) >= FOLDS:
             with failures.of("The learning curve"):
                 curve = _curve(by_estimate, X, y, plan, seed)
+        announce("Checking the fit")
+        with failures.of("The check of the fit"):
+            fit = check(model, X, y, suggest=plan.tries_mends, random_state=seed)
         announce("Sweeping the priors")
         for over in swept_priors(model.fitted):
             with failures.of(f"The sweep of {over}"):
@@ -69,6 +73,7 @@ def investigate(model: NaiveBayes, X: Any, y: Any, with_sampler: bool, seed: int
         columns=columns,
         estimates=estimates,
         baseline=baseline,
+        check=fit,
         sweeps=sweeps,
         tuned=tuned,
         tuning=tuning,

@@ -7,13 +7,17 @@ equal" only where that is shown. Anything else, these rows cannot tell.
 from collections.abc import Iterator
 from typing import NamedTuple
 
+import numpy as np
 import pandas as pd
 
+from bayesppl.checking import Check
 from bayesppl.display import counted
-from bayesppl.studies.report.wording import EQUAL, Rounding, interval, listed
+from bayesppl.studies.report.wording import EQUAL, TUNING, Change, Rounding, listed
 from bayesppl.studies.results import ROPE, Contrast, Results, ruled_out
 
 FEWEST_ROWS = 10
+# A mend is chosen on the rows that score it, so it is named only well below the tuned model's loss.
+NOTABLY_LOWER = 0.8
 
 
 class Finding(NamedTuple):
@@ -68,25 +72,58 @@ def _use(study: Results) -> Iterator[str]:
 
 
 def _fit(study: Results) -> Iterator[str]:
+    if study.check is not None:
+        yield _misfits(study.check)
     if (contrast := study.against_untuned) is not None:
-        yield from _tuned(contrast)
+        yield _tuned(contrast, list(study.tuning))
+    if study.check is not None and (trials := study.check.trials) is not None:
+        best = trials.loc[trials["log_loss"].idxmin()]
+        to_beat = contrast.ours.log_loss if contrast else np.inf
+        if (
+            best["log_loss"] < NOTABLY_LOWER * to_beat
+            and -best["change"] > 2 * best["standard_error"]
+        ):
+            loss = Rounding(study.rows).score(best["log_loss"])
+            yield f"The best mend tried, {best.name}, gives a log loss of {loss}."
 
 
-def _tuned(contrast: Contrast) -> Iterator[str]:
+def _misfits(check: Check) -> str:
+    """Each kind of fault, with its worst case."""
+    faults = []
+    if len(pairs := check.pairs[check.pairs["flagged"]]):
+        first, second = pairs[["first", "second"]].iloc[0].tolist()
+        worst = _for_example(len(pairs), f"{first!r} with {second!r}")
+        faults.append(f"{counted(len(pairs), 'dependent pair')} of columns ({worst})")
+    if len(columns := check.columns[check.columns["flagged"]]):
+        column = columns.nlargest(1, "misfit")
+        worst = _for_example(
+            len(columns), f"{column.index.tolist()[0]!r}, which {column['problem'].iloc[0]}"
+        )
+        faults.append(f"{counted(len(columns), 'column')} of the wrong shape ({worst})")
+    if len(cells := check.cells):
+        worst = _for_example(
+            len(cells), f"{cells['value'].iloc[0]:.10g} in {cells['column'].tolist()[0]!r}"
+        )
+        faults.append(f"{counted(len(cells), 'outlying cell')} ({worst})")
+    return f"The model does not fit: the check finds {listed(faults)}." if faults else check.verdict
+
+
+def _for_example(count: int, worst: str) -> str:
+    return f"above all {worst}" if count > 1 else worst
+
+
+def _tuned(contrast: Contrast, settings: list[str]) -> str:
     loss, error, write = contrast.loss, contrast.error, Rounding(contrast.ours.splits.distinct_rows)
-    before, after = (write.score(r.log_loss) for r in (contrast.theirs, contrast.ours))
-    change = f"log loss from {before} to {after}"
-    if error.winner:
-        errors = (write.share(r.error) for r in (contrast.theirs, contrast.ours))
-        change += ", and error from {} to {}".format(*errors)
-    if loss.verdict == "better":
-        yield f"A tuned model does better: it takes {change}."
-    elif loss.verdict == "worse":
-        yield f"A tuned model does worse: it takes {change}."
-    elif loss.verdict in EQUAL:
-        yield f"Tuning changes little: it takes {change}."
-    else:
-        yield f"A tuned model takes {change}; these rows cannot tell whether its loss is lower."
+    tuned = f"A tuned model, with {listed([TUNING[name] for name in settings])},"
+    before, after = contrast.theirs, contrast.ours
+    change = f"log loss from {write.score(before.log_loss)} to {write.score(after.log_loss)}"
+    if loss.winner and error.winner:
+        change += f", and error from {write.share(before.error)} to {write.share(after.error)}"
+    if loss.winner:
+        return f"{tuned} does {loss.verdict}: it takes {change}."
+    if loss.verdict in EQUAL:
+        return f"{tuned} changes little: it takes {change}."
+    return f"{tuned} takes {change}, though these rows cannot tell that from chance."
 
 
 def _bayes_against_laplace(study: Results) -> Iterator[str]:
@@ -94,7 +131,7 @@ def _bayes_against_laplace(study: Results) -> Iterator[str]:
     loss = contrast.loss
     yield f"{_who_wins(contrast)}: under full Bayes, {_scores(contrast)}."
     if loss.verdict == "undecided" and not ruled_out(contrast.theirs):
-        yield f"The change in log loss has a 90% interval of {interval(loss)}."
+        yield f"The change in log loss has a 90% interval of {Change.of(loss).interval}."
     if (rows := ruled_out(contrast.theirs)) and not ruled_out(contrast.ours):
         cause = ""
         if floored := study.table.at["laplace", "floored"]:

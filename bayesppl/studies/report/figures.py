@@ -57,6 +57,12 @@ def illustrations(study: Results) -> Iterator[Illustration]:
         "Held-out predictions against actual classes.",
         partial(plots.confusion, study.evaluation),
     )
+    if study.check is not None and study.check.pairs["flagged"].any():
+        yield Illustration(
+            "fit",
+            "How strongly pairs of columns depend on each other within classes.",
+            partial(plots.dependence, study.check),
+        )
     if study.tuned is not None:
         yield Illustration(
             "fit",

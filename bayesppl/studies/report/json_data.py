@@ -1,8 +1,9 @@
 """A study for other programs."""
 
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from typing import Any
 
+from bayesppl.checking import Check
 from bayesppl.display import json_safe
 from bayesppl.studies.report.answer import findings
 from bayesppl.studies.results import Results
@@ -23,6 +24,7 @@ def as_json_data(study: Results) -> dict[str, Any]:
                 "error": study.baseline.error,
                 "difference": asdict(study.against_baseline.loss),
             },
+            "check": study.check and _without_sound_parts(study.check),
             "estimates": study.table.to_dict("index"),
             "steps": {name: asdict(step) for name, step in study.steps.items()},
             "curve": curve and curve.differences,
@@ -36,3 +38,8 @@ def as_json_data(study: Results) -> dict[str, Any]:
             "verification": study.verification and study.verification.to_dict(),
         }
     )
+
+
+def _without_sound_parts(check: Check) -> dict[str, Any]:
+    """A wide table has millions of pairs, so only the flagged ones are listed."""
+    return replace(check, pairs=check.pairs[check.pairs["flagged"]]).to_dict()

@@ -1,6 +1,6 @@
 """A study's sections, for the terminal, the notebook and the page alike."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -8,16 +8,16 @@ import numpy as np
 import pandas as pd
 
 from bayesppl.display import MAX_ROWS, Heading, Part, Printable, counted, rounded, symbol
-from bayesppl.evaluation import Evaluation
+from bayesppl.evaluation import Difference, Evaluation
 from bayesppl.sensitivity import Sweep
 from bayesppl.studies.report.answer import findings
 from bayesppl.studies.report.wording import (
     BASELINE_NAME,
     ESTIMATE_NAMES,
     VERDICTS,
+    Change,
     Rounding,
-    interval,
-    signed,
+    listed,
 )
 from bayesppl.studies.results import ROPE, Results
 
@@ -74,8 +74,8 @@ def size(study: Results) -> str:
 
 def sections(study: Results) -> Iterator[Section]:
     yield Section("use", "How well the model predicts", list(_use(study)))
-    if study.tuned is not None:
-        yield Section("fit", "Fit, and a tuned model", list(_tuned(study)))
+    if parts := list(_fit(study)):
+        yield Section("fit", "How well it fits, and what would mend it", parts)
     yield Section("estimates", "Full Bayes against Laplace smoothing", list(_estimates(study)))
     for number, path in enumerate(study.sweeps):
         title = f"Sensitivity to {symbol(path.parameters[0])}"
@@ -137,23 +137,36 @@ def _use(study: Results) -> Iterator[Part]:
     yield classes[["rows"]].astype(int).join(rates).rename_axis(index=None, columns="class")
 
 
-def _tuned(study: Results) -> Iterator[Part]:
-    assert study.tuned is not None
-    *first, last = (_TUNING[name] for name in study.tuning)
+def _fit(study: Results) -> Iterator[Part]:
+    write = Rounding(study.rows)
+    if (check := study.check) is not None:
+        yield from check.sentences
+        if check.trials is not None:
+            losses = check.trials["log_loss"].map(write.score).rename_axis(None)
+            yield losses.to_frame("log loss over 5 folds").rename_axis(columns="mend")
+    if study.tuned is None:
+        return
     settings = ", ".join(f"{name}={value!r}" for name, value in study.tuning.items())
     yield (
-        f"The tuned model {', '.join(first)}{' and ' * bool(first)}{last}, inside each fold of "
+        f"The tuned model {listed([_TUNING[name] for name in study.tuning])}, inside each fold of "
         f"{study.tuned.splits.protocol}. It is a classifier, and no longer a generative model. "
         f"To use it, set {settings}."
     )
     yield _scores({name.capitalize(): result for name, result in study.tuned.results.items()})
-    loss = study.tuned.differences[0]
-    if np.isfinite(loss.difference):
+    if np.isfinite((loss := study.tuned.differences[0]).difference):
+        change, folds = Change.of(loss), counted(loss.wins + loss.ties + loss.losses, "fold")
         yield (
-            f"Tuning changes the log loss by {signed(loss.difference)} (90% interval "
-            f"{interval(loss)}), and lowers it in {loss.wins} of "
-            f"{counted(loss.wins + loss.ties + loss.losses, 'fold')}."
+            f"Tuning changes the log loss by {change.size} (90% interval {change.interval}), and "
+            f"lowers it in {loss.wins} of {folds}."
         )
+
+
+def _changes(differences: Iterable[Difference], names: list[str], heading: str) -> pd.DataFrame:
+    rows = [
+        [*Change.of(found), VERDICTS.get(found.verdict, found.verdict)] for found in differences
+    ]
+    columns = pd.Index(["change in log loss", "90% interval", "verdict"], name=heading)
+    return pd.DataFrame(rows, names, columns)
 
 
 def _estimates(study: Results) -> Iterator[Part]:
@@ -163,12 +176,7 @@ def _estimates(study: Results) -> Iterator[Part]:
         "the numeric columns and the class shares a prior too, and takes each posterior mean. The "
         "second, the integration, averages over the posterior in place of that one value."
     )
-    steps = [
-        [signed(step.difference), interval(step), VERDICTS.get(step.verdict, step.verdict)]
-        for step in study.steps.values()
-    ]
-    columns = ["change in log loss", "90% interval", "verdict"]
-    yield pd.DataFrame(steps, ["The prior", "The integration", "Both"], columns)
+    yield _changes(study.steps.values(), ["The prior", "The integration", "Both"], "step")
     yield f"A verdict needs a probability of 0.95, and changes within ±{ROPE:g} count as equal."
     for name, row in study.table[study.table["impossible"] > 0].iterrows():
         yield (
@@ -181,13 +189,11 @@ def _estimates(study: Results) -> Iterator[Part]:
             "prior its variance is zero, and Laplace smoothing has to put a tiny one in its place."
         )
     if study.curve is not None and len(found := study.curve.differences):
-        yield "With fewer training rows, drawn at random, and no row's loss counted above 34.5:"
-        rows = [
-            [signed(row.difference), interval(row), VERDICTS.get(row.verdict, row.verdict)]
-            for row in found.itertuples()
-        ]
-        index = [f"{rows:,}" for rows in found["size"]]
-        yield pd.DataFrame(rows, index, pd.Index(columns, name="rows"))
+        yield (
+            "Below are both steps together with fewer training rows, drawn at random. Here no "
+            "row's loss counts for more than 34.5, which is a probability of 1e-15."
+        )
+        yield _changes(found.itertuples(), [f"{rows:,}" for rows in found["size"]], "rows")
 
 
 def _sensitivity(path: Sweep) -> Iterator[Part]:
@@ -219,5 +225,7 @@ def _columns(study: Results) -> Iterator[Part]:
     if "relevance" in columns:
         yield "Relevance is the probability that a column depends on the class."
         columns = columns.assign(relevance=columns["relevance"].map("{:.2f}".format))
-    columns = columns.rename(columns={"missing": "missing cells"})
+    pairs = zip(columns["family"], columns["levels"], strict=True)
+    families = [f"{family}, {counted(n, 'level')}" if n != "" else family for family, n in pairs]
+    columns = columns.assign(family=families).drop(columns="levels")
     yield columns.rename_axis(index=None, columns="column")

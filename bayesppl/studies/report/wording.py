@@ -1,7 +1,7 @@
 """Names in words, and figures rounded to what the rows support."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -15,8 +15,13 @@ ESTIMATE_NAMES = {
     "predictive": "Full Bayes",
 }
 BASELINE_NAME = "Class shares alone"
+TUNING = {
+    "numeric": "chosen families",
+    "dependence": "terms for dependence",
+    "attribute_weights": "learned weights",
+}
 EQUAL = ("practically equal", "identical")
-VERDICTS = {"undecided": "these rows cannot tell", "undefined": "both are infinite"}
+VERDICTS = {"undecided": "cannot tell", "undefined": "both are infinite"}
 # A score's standard error is rarely under a twentieth of it, with fewer rows than this.
 ROWS_FOR_THREE_DIGITS = 2_000
 
@@ -47,12 +52,28 @@ class Rounding(NamedTuple):
         return f"{text}%" if np.isfinite(value) else text
 
 
-def signed(value: float) -> str:
-    return "+" * int(0 < value < np.inf) + significant(value)
+class Change(NamedTuple):
+    """A difference and its interval, written to the second digit of the interval's width."""
+
+    size: str
+    interval: str
+
+    @classmethod
+    def of(cls, found: Difference) -> Self:
+        width = found.upper - found.lower
+        size, lower, upper = (
+            _signed(x, width) for x in (found.difference, found.lower, found.upper)
+        )
+        return cls(size, f"{lower} to {upper}")
 
 
-def interval(difference: Difference) -> str:
-    return f"{signed(difference.lower)} to {signed(difference.upper)}"
+def _signed(value: float, width: float) -> str:
+    digits = 2
+    if 0 < width < np.inf and 0 < abs(value) < np.inf:
+        place = int(np.floor(np.log10(width))) - 1
+        # One digit is kept in any case, since an end's sign says which model is ahead.
+        digits = int(np.clip(np.floor(np.log10(abs(value))) - place + 1, 1, 3))
+    return "+" * int(0 < value < np.inf) + significant(value, digits)
 
 
 def listed(items: Sequence[object]) -> str:
