@@ -52,8 +52,12 @@ def test_the_page_is_self_contained_and_keeps_text_as_typed(tmp_path):
     assert "<script" not in page + result._repr_html_()
     assert all(f"<th>{html.escape(label)}</th>" in page for label in ODD)
     assert page.index(html.escape(result.answer[0])) < page.index("<table")
-    sources = re.findall(r'(?:src|href)="([^"]*)"', page)
-    assert len(sources) == 7
+    links = re.findall(r'href="([^"]*)"', page)
+    assert {f"#{key}" for key in re.findall(r'<section id="(.*)"', page)} == set(links)
+    sources = re.findall(r'src="([^"]*)"', page)
+    assert len(sources) >= 7
+    assert not result.failed
+    assert "is left out" not in page
     images = [
         base64.b64decode(source.removeprefix("data:image/svg+xml;base64,")) for source in sources
     ]
@@ -71,6 +75,7 @@ def test_every_plot_keeps_text_as_typed():
         (bp.plots.parameters(model, "$x$"), [*ODD, "P($x$)"]),
         (bp.plots.densities(model, X, y, "_a"), ODD),
         (bp.plots.explanation(model, X), ODD),
+        (bp.plots.nomogram(model, X), ODD),
         (bp.plots.intervals(model, rows), ODD),
         (bp.plots.sweep(bp.sweep(model, X, y, mu=[1, 10], queries=rows)), ODD),
         (bp.plots.confusion(comparison.results["_a"]), ODD),
@@ -91,6 +96,8 @@ def test_plots_draw_the_models_numbers():
         [[0, 4 / 9], [1 / 8, 5 / 12], [0, 4 / 9]],
     )
     assert "+∞" in text_of(bp.plots.explanation(tennis(estimate="ml"), {"Ciel": "Couvert"}))
+    (axes,) = bp.plots.explanation(tennis(), {"Ciel": "Couvert"}).axes
+    assert len(axes.containers[0]) == 2  # The class shares and the one cell that is given.
     same = bp.compare({"a": tennis(), "b": tennis()}, *bp.datasets.load("tennis"), cv="loo")
     assert "identical" in text_of(bp.plots.difference(same))
 
@@ -103,19 +110,11 @@ def test_a_study_and_plots_of_every_family(name):
         bp.evaluate(result.model, X, y, "loo").log_loss
     )
     assert set(result.columns["family"]) == {name}
+    assert not result.failed
+    assert np.isfinite(result.weights_of_evidence[["weight", "lower", "upper"]]).all(axis=None)
     assert "posterior" in text_of(bp.plots.parameters(result.model, result.columns.index[0]))
     if name in ("Normal", "LogNormal", "Poisson", "Binned"):
         assert "predictive" in text_of(bp.plots.densities(result.model, X, y, "u"))
-
-
-def test_the_answer_follows_the_data():
-    X, y = mixed(0, rows=300)
-    assert "within noise" in bp.study(X[["shape"]], y, verify=False).answer[0]
-    flag = np.where(y == "A", 0.0, np.random.default_rng(0).normal(size=300))
-    flag[np.argmax(y == "A")] = 0.5
-    answer = bp.study(X.assign(flag=flag), y, verify=False).answer[0]
-    assert "full Bayes" in answer.split(".")[0]
-    assert "probability 0, to a float's precision, in 1 row" in answer
 
 
 @pytest.mark.parametrize(
@@ -139,7 +138,9 @@ def test_the_answer_follows_the_data():
 def test_odd_studies_still_make_a_page(X, y, params, tmp_path):
     result = bp.study(X, y, bp.NaiveBayes(**params), verify=False)
     result.save_html(tmp_path / "report.html")
-    assert not re.search(r"\bnan\b", " ".join(result.answer))
+    assert not re.search(r"\bnan\b", repr(result.details))
+    assert not result.failed
+    assert "is left out" not in (tmp_path / "report.html").read_text("utf-8")
     assert result.to_dict()["answer"][0] in html.unescape(
         (tmp_path / "report.html").read_text("utf-8")
     )

@@ -15,6 +15,7 @@ from bayesppl.evaluation.measures import RULED_OUT
 from bayesppl.ppl.verification import Verification
 from bayesppl.results.nomogram import weights_of_evidence
 from bayesppl.sensitivity import Sweep
+from bayesppl.studies.plan import Plan
 
 # Scores within this of each other are practically equal.
 ROPE = 0.01
@@ -51,6 +52,7 @@ class Results:
     model: NaiveBayes
     X: Any
     random_state: int
+    plan: Plan
     columns: pd.DataFrame
     estimates: Comparison
     baseline: Evaluation

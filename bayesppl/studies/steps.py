@@ -22,7 +22,7 @@ from bayesppl.families import UnseenValueWarning
 from bayesppl.ppl.verification import verify
 from bayesppl.results.summary import describe_columns
 from bayesppl.sensitivity import Sweep, relevance, sweep
-from bayesppl.sensitivity.paths import swept_priors
+from bayesppl.sensitivity.paths import label_of, swept_priors
 from bayesppl.studies.failures import Failures
 from bayesppl.studies.plan import FOLDS, Plan
 from bayesppl.studies.results import OWN, TUNED, Results
@@ -45,7 +45,7 @@ def investigate(model: NaiveBayes, X: Any, y: Any, with_sampler: bool, seed: int
         by_estimate = {name: model.with_params(estimate=name) for name in ESTIMATES}
         estimates = compare(by_estimate, X, y, plan.protocol, random_state=seed)
         baseline = _class_shares_alone(estimates.splits)
-        if model.posterior.is_proper:
+        if model.posterior.is_proper and model.posterior.has_evidence:
             with failures.of("The columns' relevance"):
                 columns["relevance"] = relevance(model).to_numpy()
         if len(estimates.splits.codes) >= FOLDS:
@@ -56,7 +56,7 @@ def investigate(model: NaiveBayes, X: Any, y: Any, with_sampler: bool, seed: int
             fit = check(model, X, y, suggest=plan.tries_mends, random_state=seed)
         announce("Sweeping the priors")
         for over in swept_priors(model.fitted):
-            with failures.of(f"The sweep of {over}"):
+            with failures.of(f"The sweep of {label_of(over)}"):
                 sweeps.append(_sweep(by_estimate["predictive"], X, y, over, plan, seed))
         announce("Tuning a model in each fold")
         with failures.of("The tuned model"):
@@ -70,6 +70,7 @@ def investigate(model: NaiveBayes, X: Any, y: Any, with_sampler: bool, seed: int
         model=model,
         X=X,
         random_state=seed,
+        plan=plan,
         columns=columns,
         estimates=estimates,
         baseline=baseline,

@@ -193,9 +193,9 @@ def _at(won: list[int], sizes: list[int]) -> str:
 
 
 def _priors(study: Results) -> Iterator[str]:
-    yield from (path.findings.verdict for path in study.sweeps if path.findings)
-    if not any(factor.follows_mu for factor in study.model.posterior.factors):
-        yield "No column takes the model's Dirichlet prior, so μ plays no part."
+    yield from (path.findings.headline for path in study.sweeps if path.findings)
+    if not study.sweeps and not study.failed:
+        yield "No prior of this model has a strength to vary, so none was swept."
 
 
 def _sampler(study: Results) -> Iterator[str]:

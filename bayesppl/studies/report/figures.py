@@ -11,8 +11,8 @@ import matplotlib.pyplot as plt
 from matplotlib.figure import Figure
 
 from bayesppl import plots
-from bayesppl.display import symbol
 from bayesppl.plots.nomograms import FARTHEST, draw_weights, shown_classes
+from bayesppl.sensitivity.paths import label_of
 from bayesppl.studies.report.sections import sweep_key
 from bayesppl.studies.report.wording import ESTIMATE_NAMES
 from bayesppl.studies.results import Results
@@ -78,7 +78,7 @@ def illustrations(study: Results) -> Iterator[Illustration]:
             partial(plots.learning_curve, replace(curve, scores=in_words)),
         )
     for number, path in enumerate(study.sweeps):
-        caption = f"Evidence and held-out scores along {symbol(path.parameters[0])}."
+        caption = f"Scores along {label_of(path.parameters[0])}."
         if path.queries is not None:
             caption += " The last panel follows fragile rows under the model of all the rows."
         yield Illustration(sweep_key(number), caption, partial(plots.sweep, path))

@@ -7,9 +7,10 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from bayesppl.display import MAX_ROWS, Heading, Part, Printable, counted, rounded, symbol
+from bayesppl.display import MAX_ROWS, Heading, Part, Printable, counted, rounded
 from bayesppl.evaluation import Difference, Evaluation
 from bayesppl.sensitivity import Sweep
+from bayesppl.sensitivity.paths import label_of
 from bayesppl.studies.report.answer import findings
 from bayesppl.studies.report.wording import (
     BASELINE_NAME,
@@ -18,6 +19,7 @@ from bayesppl.studies.report.wording import (
     Change,
     Rounding,
     listed,
+    significant,
 )
 from bayesppl.studies.results import ROPE, Results
 
@@ -26,6 +28,11 @@ LOG_LOSS = (
     "Log loss is the mean of −ln(probability given to the true class), so it punishes confident "
     "mistakes. Error is the share of rows classed wrongly. Lower is better in both."
 )
+_STRENGTHS = {
+    "μ": "μ is the strength of the Dirichlet prior: the pseudo-counts in each table of labels.",
+    "α": "α is the strength of the Dirichlet prior: the pseudo-counts of each level.",
+    "ν0": "ν0 is the strength of the numeric prior: how many rows its variance is worth.",
+}
 _TUNING = {
     "numeric": "picks each numeric column's family",
     "dependence": "adds terms for the dependence between columns",
@@ -78,8 +85,8 @@ def sections(study: Results) -> Iterator[Section]:
         yield Section("fit", "How well it fits, and what would mend it", parts)
     yield Section("estimates", "Full Bayes against Laplace smoothing", list(_estimates(study)))
     for number, path in enumerate(study.sweeps):
-        title = f"Sensitivity to {symbol(path.parameters[0])}"
-        yield Section(sweep_key(number), title, list(_sensitivity(path)))
+        title = f"Sensitivity to {label_of(path.parameters[0])}"
+        yield Section(sweep_key(number), title, list(_sensitivity(path, study.plan.sweep_protocol)))
     if (check := study.verification) is not None:
         yield Section(
             "sampler", "The closed form against the sampler", [check.verdict, *check.notes]
@@ -196,20 +203,31 @@ def _estimates(study: Results) -> Iterator[Part]:
         yield _changes(found.itertuples(), [f"{rows:,}" for rows in found["size"]], "rows")
 
 
-def _sensitivity(path: Sweep) -> Iterator[Part]:
-    assert path.findings is not None
-    name, write = path.findings.parameter, Rounding(path.findings.rows)
-    yield from path.findings.parts()
+def _sensitivity(path: Sweep, protocol: str | int) -> Iterator[Part]:
+    findings = path.findings
+    assert findings is not None
+    write = Rounding(findings.rows)
+    if meaning := _STRENGTHS.get(findings.label):
+        yield meaning
+    if protocol != "loo":
+        yield f"Each value is scored by {protocol}-fold cross-validation."
+    for part in findings.parts():
+        yield part if isinstance(part, str) else _tidied(part)
     if len(marked := path[path["mark"] != ""]):
+        points = {
+            findings.label: marked[findings.parameter].map(rounded),
+            "log evidence": marked["log_evidence"].dropna().map("{:,.1f}".format),
+            "log loss": marked["log_loss"].map(write.score),
+            "error": marked["error"].map(write.share),
+        }
         yield "Points of note on the path:"
-        yield pd.DataFrame(
-            {
-                symbol(name): marked[name].map(rounded),
-                "log evidence": marked["log_evidence"].map("{:,.1f}".format),
-                "log loss": marked["log_loss"].map(write.score),
-                "error": marked["error"].map(write.share),
-            }
-        ).set_axis(marked["mark"].tolist())
+        yield pd.DataFrame(points).dropna(axis=1).set_axis(marked["mark"].tolist())
+
+
+def _tidied(fragile: pd.DataFrame) -> pd.DataFrame:
+    """The last column holds where a row changes class, which is interpolated."""
+    table = fragile.rename_axis(index=None, columns="row")
+    return table.assign(**{table.columns[-1]: table.iloc[:, -1].map(significant)})
 
 
 def _columns(study: Results) -> Iterator[Part]:
