@@ -19,7 +19,7 @@ from bayesppl.data.queries import as_query
 from bayesppl.data.table import Table
 from bayesppl.fitting.fit import Fit
 from bayesppl.inference import predictions
-from bayesppl.inference.draws import exact_intervals
+from bayesppl.inference.intervals import exact_intervals
 
 MOST_LEVELS = 6
 # A number is shown at these quantiles, each of which stands for this share of the rows.
