@@ -112,7 +112,7 @@ class NormalInverseWishart(Belief):
         is_own = np.arange(len(self.centre))[:, None] == labels
         taken = weight * (is_own | (self.means_per_covariance > 1))
         # The class's centre moves away from the row, and u grows by this factor.
-        growth = (self.kappa / (self.kappa - weight))[labels, 0]
+        growth = self.kappa[labels, 0] / (self.kappa[labels, 0] - weight)
         remaining = 1 - taken * growth * own_distance
         remaining[remaining < 1e-7] = np.nan
         distance = (distance + taken * growth * cross**2 / remaining) * growth ** (2 * is_own)
