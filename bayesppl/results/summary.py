@@ -10,6 +10,7 @@ import pandas as pd
 from bayesppl.arrays import Floats
 from bayesppl.display import Heading, Part, Printable, counted
 from bayesppl.factors.parts import Estimate
+from bayesppl.fitting.conflict import conflict_note, conflict_table
 from bayesppl.fitting.fit import Fit
 from bayesppl.model import Posterior
 from bayesppl.results.naming import Naming
@@ -137,6 +138,7 @@ def _notes(fit: Fit) -> Iterator[str]:
             f"The priors include an earlier study of {counted(earlier.rows, 'row')}, at a weight "
             f"of {fit.settings.prior_weight:.4g}."
         )
+        yield conflict_note(conflict_table(fit))
     if fit.posterior.hyperparameters:
         yield (
             f"μ has a prior: {mu}. The mean and sd below are averaged over μ; the priors above, "

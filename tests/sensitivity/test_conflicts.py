@@ -62,3 +62,10 @@ def test_any_conjugate_family_can_conflict(family):
 def test_a_model_with_no_earlier_study_is_refused():
     with pytest.raises(ValueError, match="no earlier study"):
         bp.conflicts(bp.NaiveBayes().fit(*mixed(0)))
+
+
+def test_the_summary_says_so():
+    X, y = mixed(0, 300)
+    pilot = bp.NaiveBayes().fit(X.assign(mass=X["mass"] / 1000), y)
+    notes = bp.NaiveBayes(prior=pilot.as_prior()).fit(X, y).summary().notes
+    assert any("conflicts with these rows in 1 of 4 columns: 'mass'" in note for note in notes)
