@@ -9,9 +9,9 @@ import pandas as pd
 
 from bayesppl.arrays import Floats, Ints
 from bayesppl.display import Part, Printable, counted, rounded
-from bayesppl.evaluation import Difference, Splits
+from bayesppl.evaluation import Difference
 from bayesppl.sensitivity.paths import SPELLINGS, Own, label_of, setting_of
-from bayesppl.sensitivity.scores import Scored, paired_error
+from bayesppl.sensitivity.scores import Scored, Scoring, paired_error
 
 # The prior matters when priors that score alike disagree on this share of the rows.
 NOTABLE_SHARE = 0.02
@@ -186,7 +186,7 @@ def outcome_of(
     scored: Sequence[Scored],
     own: Scored,
     own_value: Own,
-    splits: Splits,
+    scoring: Scoring,
     best_against_own: Difference | None,
 ) -> Outcome:
     """Judge a path. A winner must pass the robust comparison, and the wider margin too."""
@@ -198,11 +198,11 @@ def outcome_of(
         return "beaten"
     if best_against_own is None:
         return "cannot tell"
-    margins = STANDARD_ERRORS * np.array([paired_error(splits, own, score) for score in scored])
+    margins = STANDARD_ERRORS * np.array([paired_error(scoring.splits, own, s) for s in scored])
     best = gains.argmax()
     is_clear = best_against_own.capped or gains[best] - margins[best] > NOTABLE_GAIN
     if best_against_own.verdict == "better" and is_clear:
-        return "no signal" if _is_like_the_shares(scored[best], splits) else "beaten"
+        return "no signal" if _is_like_the_shares(scored[best], scoring) else "beaten"
     with np.errstate(invalid="ignore"):
         may_gain = (gains + margins >= NOTABLE_GAIN).any()
     if may_gain or (gains[best] > 0 and best_against_own.verdict == "undecided"):
@@ -214,10 +214,9 @@ def outcome_of(
     return "unbeaten" if (gains[near] < -NOTABLE_GAIN).any() else "small"
 
 
-def _is_like_the_shares(score: Scored, splits: Splits) -> bool:
-    """Whether a setting scores as each row's class share among the other rows would."""
-    counts = np.bincount(splits.codes, minlength=len(splits.classes))
-    losses = np.log((counts.sum() - 1 + len(counts)) / counts[splits.actual])
+def _is_like_the_shares(score: Scored, scoring: Scoring) -> bool:
+    """Whether a setting scores as the class shares alone would."""
+    splits, losses = scoring.splits, scoring.shares_alone()
     margin = STANDARD_ERRORS * paired_error(splits, score, score._replace(losses=losses))
     return bool(abs(score.log_loss - losses.mean()) < margin + NOTABLE_GAIN)
 

@@ -4,8 +4,9 @@ import numpy as np
 import pandas as pd
 from scipy.special import expit, rel_entr
 
-from bayesppl.arrays import Floats
+from bayesppl.arrays import Floats, Ints
 from bayesppl.classifier import NaiveBayes
+from bayesppl.compiled import chunks, in_threads
 from bayesppl.factors.parts import Distribution, Part
 from bayesppl.results.naming import Naming
 
@@ -13,7 +14,9 @@ THRESHOLD = 0.05
 BLIND = "blind: a flat prior does not change with its power; use sweep"
 _POWERS = (1 / 1.01, 1.01)
 # The quantiles that 4,000 draws span, since the distance depends a little on the range.
-_QUANTILES = expit(np.linspace(-8.8, 8.8, 65))[:, None, None]
+_QUANTILES = expit(np.linspace(-8.8, 8.8, 65))[:, None]
+# Marginals at a time, which bounds the memory.
+_BLOCK = 512
 
 
 def power_sensitivity(model: NaiveBayes) -> pd.DataFrame:
@@ -44,23 +47,62 @@ def power_sensitivity(model: NaiveBayes) -> pd.DataFrame:
 
 
 def _sensitivities(part: Part) -> list[dict[str, Floats]]:
+    """To the prior's power and to the likelihood's, each by parameter."""
     with np.errstate(all="ignore"):
-        marginals = part.marginals()
-        grids = {name: marginal.ppf(_QUANTILES) for name, marginal in marginals.items()}
-        bases = {name: marginals[name].cdf(grid) for name, grid in grids.items()}
-        found = []
-        for scaled in ("prior_power", "data_power"):
-            moved = [part.marginals(**{scaled: power}) for power in _POWERS]
-            distances = {n: [_distance(x, bases[n], m[n]) for m in moved] for n, x in grids.items()}
-            found.append(
-                {n: np.mean(d, axis=0) / np.log2(_POWERS[1]) for n, d in distances.items()}
-            )
-    return found
+        moved = [part.marginals(**{s: p}) for s in ("prior_power", "data_power") for p in _POWERS]
+        distances = {
+            name: _distances(base, [marginals[name] for marginals in moved])
+            for name, base in part.marginals().items()
+        }
+    return [
+        {name: found[pair].mean(axis=0) / np.log2(_POWERS[1]) for name, found in distances.items()}
+        for pair in (slice(0, 2), slice(2, 4))
+    ]
 
 
-def _distance(grid: Floats, p: Floats, scaled: Distribution) -> Floats:
+def _distances(base: Distribution, moved: list[Distribution]) -> Floats:
+    """From a marginal to each that a power moved it to: moved × classes × slots."""
+    if not all(hasattr(marginal, "dist") for marginal in (base, *moved)):
+        grid = base.ppf(_QUANTILES[:, None])
+        below = base.cdf(grid)
+        return np.array([_distance(grid, below, marginal.cdf(grid)) for marginal in moved])
+    # SciPy's can be taken apart. Many levels have equal counts, and many columns equal shapes.
+    stated = np.array(np.broadcast_arrays(*(x for m in (base, *moved) for x in _arguments(m))))
+    flat = stated.reshape(len(stated), -1)
+    distinct, places = _distinct(flat)
+    found = np.empty((len(moved), distinct.shape[1]))
+
+    def fill(span: slice) -> None:
+        (*shapes, loc, scale), *others = np.split(distinct[:, span], 1 + len(moved))
+        few, among = _distinct(np.array(shapes or [loc * 0]))
+        few = few[: len(shapes)]
+        with np.errstate(all="ignore"):
+            standard = base.dist.ppf(_QUANTILES, *few)
+            grid, below = standard[:, among], base.dist.cdf(standard, *few)[:, among]
+            for row, (*new_shapes, new_loc, new_scale) in zip(found, others, strict=True):
+                at = grid * (scale / new_scale) + (loc - new_loc) / new_scale
+                row[span] = _distance(grid, below, base.dist.cdf(at, *new_shapes))
+
+    list(in_threads(fill, chunks(distinct.shape[1], _BLOCK)))
+    return found[:, places].reshape(len(moved), *stated.shape[1:])
+
+
+def _arguments(frozen: Distribution) -> list[Floats]:
+    """A SciPy distribution's shapes, location and scale."""
+    names = [*(frozen.dist.shapes or "").replace(",", " ").split(), "loc", "scale"]
+    given = {"loc": 0.0, "scale": 1.0} | dict(zip(names, frozen.args, strict=False)) | frozen.kwds
+    return [given[name] for name in names]
+
+
+def _distinct(arguments: Floats) -> tuple[Floats, Ints]:
+    """The distinct columns of an array, and where each column stands among them."""
+    by_bytes = np.ascontiguousarray(arguments.T).view(f"V{arguments.itemsize * len(arguments)}")
+    _, first, places = np.unique(by_bytes[:, 0], return_index=True, return_inverse=True)
+    return arguments[:, first], places
+
+
+def _distance(grid: Floats, p: Floats, q: Floats) -> Floats:
     """The cumulative Jensen-Shannon distance, from whichever end gives more."""
-    q = scaled.cdf(grid)
 
     def one_way(p: Floats, q: Floats) -> Floats:
         gap = np.maximum(rel_entr(p, (p + q) / 2) + rel_entr(q, (p + q) / 2), 0) / np.log(2)

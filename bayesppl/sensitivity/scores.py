@@ -1,6 +1,7 @@
 """What a sweep keeps of each setting's held-out predictions."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -9,6 +10,7 @@ import pandas as pd
 from bayesppl.arrays import Floats, Ints
 from bayesppl.compiled import kernel
 from bayesppl.evaluation import Splits
+from bayesppl.evaluation.measures import terms_at_mix
 
 FRAGILE_ROWS = 5
 
@@ -25,26 +27,42 @@ class Scored(NamedTuple):
     fractions: Floats
 
 
+@dataclass(frozen=True, eq=False)
 class Scoring:
-    """Scores one setting after another, and catches each change of class between two."""
+    """How held-out predictions are scored: on these splits, under costs and at a prevalence."""
 
-    def __init__(self, splits: Splits, costs: Floats | None) -> None:
-        self.actual, self.costs = splits.actual, costs
-        self.before: tuple[Floats, Ints] | None = None
+    splits: Splits
+    costs: Floats | None = None
+    prevalence: Floats | None = None
 
-    def __call__(self, log_proba: Floats) -> Scored:
-        merits = log_proba if self.costs is None else -np.exp(log_proba) @ self.costs
-        losses, decisions = np.empty(len(merits)), np.empty(len(merits), np.int16)
-        _score(log_proba, merits, self.actual, losses, decisions)
-        earlier_merits, earlier = self.before or (merits, decisions)
-        self.before = merits, decisions
-        flipped = np.flatnonzero(decisions != earlier)
-        old, new = earlier[flipped], decisions[flipped]
-        with np.errstate(invalid="ignore", divide="ignore"):
-            then, now = (m[flipped, old] - m[flipped, new] for m in (earlier_merits, merits))
-            fractions = np.nan_to_num(then / (then - now), nan=0.5)
-        error = np.count_nonzero(decisions != self.actual) / len(decisions)
-        return Scored(float(losses.mean()), error, losses, decisions, flipped, fractions)
+    def terms(self, by_row: Floats) -> Floats:
+        """Values whose plain mean is the mean at the prevalence."""
+        if self.prevalence is None:
+            return by_row
+        return terms_at_mix(by_row, self.splits.actual, None, self.prevalence)
+
+    def shares_alone(self) -> Floats:
+        """The losses of predicting each class's prevalence, or its share among the other rows."""
+        counts = np.bincount(self.splits.codes, minlength=len(self.splits.classes))
+        shares = counts / (counts.sum() - 1 + len(counts))
+        stated = shares if self.prevalence is None else self.prevalence
+        return self.terms(-np.log(stated[self.splits.actual]))
+
+    def each(self, log_probas: Iterable[Floats]) -> Iterator[Scored]:
+        """Score one setting after another, and catch each change of class between two."""
+        actual, before = self.splits.actual, None
+        for log_proba in log_probas:
+            merits = log_proba if self.costs is None else -np.exp(log_proba) @ self.costs
+            losses, decisions = np.empty(len(merits)), np.empty(len(merits), np.int16)
+            _score(log_proba, merits, actual, losses, decisions)
+            (earlier_merits, earlier), before = before or (merits, decisions), (merits, decisions)
+            flipped = np.flatnonzero(decisions != earlier)
+            old, new = earlier[flipped], decisions[flipped]
+            with np.errstate(invalid="ignore", divide="ignore"):
+                then, now = (m[flipped, old] - m[flipped, new] for m in (earlier_merits, merits))
+                fractions = np.nan_to_num(then / (then - now), nan=0.5)
+            losses, errors = self.terms(losses), self.terms(1.0 * (decisions != actual))
+            yield Scored(losses.mean(), errors.mean(), losses, decisions, flipped, fractions)
 
 
 @kernel

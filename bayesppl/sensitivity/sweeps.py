@@ -1,7 +1,6 @@
 """One table, many priors."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
 from itertools import product
 from numbers import Real
 from typing import Any, ClassVar
@@ -10,22 +9,21 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from bayesppl.arrays import Floats, Ints, Seed
+from bayesppl.arrays import Floats, Seed
 from bayesppl.classifier import NaiveBayes
 from bayesppl.data.costs import Costs, cost_matrix
 from bayesppl.data.queries import row_labels
-from bayesppl.data.table import Table
-from bayesppl.display import progress
-from bayesppl.evaluation import Evaluation, Splits, compare, make_splits
-from bayesppl.evaluation.inputs import Protocol
+from bayesppl.evaluation import Splits, make_splits
+from bayesppl.evaluation.inputs import Prevalence, Protocol, prevalence_shares
+from bayesppl.factors.parts import Estimate
+from bayesppl.fitting.class_prior import shares_of
 from bayesppl.fitting.fit import Fit
-from bayesppl.fitting.held_out import HeldOut
-from bayesppl.inference import predictions
-from bayesppl.sensitivity import findings, paths
+from bayesppl.sensitivity import paths
 from bayesppl.sensitivity.findings import Findings
 from bayesppl.sensitivity.grids import default_grid, log_evidence
-from bayesppl.sensitivity.scores import Scored, Scoring, fragile_rows, paired_error, varies
+from bayesppl.sensitivity.scores import Scoring, varies
 from bayesppl.sensitivity.tipping import can_tip, tipping_points
+from bayesppl.sensitivity.walk import Walk, light
 
 NAMED = "prior"
 OWN, NEAR_OWN = "the model's own", "nearest to the model's own"
@@ -66,7 +64,7 @@ class Sweep(pd.DataFrame):
     findings: Findings | None = None
     queries: pd.DataFrame | None = None
     tipping: pd.DataFrame | None = None
-    _fits: Sequence[Fit] = ()
+    _fits: Sequence[Any] = ()
     _costs: Floats | None = None
 
     @property
@@ -87,7 +85,8 @@ class Sweep(pd.DataFrame):
         if not self._fits:
             raise ValueError("This table was made of several sweeps. Follow rows in one of them.")
         own, *others = self._fits
-        along = [_along(fit, queries, prob, random_state, self._costs) for fit in others]
+        fits = (own.with_params(**fit) if isinstance(fit, dict) else light(fit) for fit in others)
+        along = [_along(fit, queries, prob, random_state, self._costs) for fit in fits]
         self.queries = pd.concat(along, keys=range(len(along)), names=["setting"])
         if self.findings and can_tip(own, name := self.findings.parameter):
             self.tipping = tipping_points(NaiveBayes.from_fit(own), queries, name, self._costs)
@@ -103,6 +102,7 @@ def sweep(
     priors: Mapping[str, NaiveBayes | Mapping[str, object]] | None = None,
     queries: Any = None,
     costs: Costs | None = None,
+    prevalence: Prevalence | None = None,
     prob: float = 0.9,
     groups: ArrayLike | None = None,
     repeats: int = 1,
@@ -129,6 +129,8 @@ def sweep(
         Rows to follow along the sweep.
     costs : mapping, DataFrame or array of shape (classes, classes), optional
         Decide by least expected cost, as `NaiveBayes.predict` does.
+    prevalence : mapping from class to share, optional
+        Predict under this mix of classes, and weigh the tested rows to it, as `evaluate` does.
     prob : float, default 0.9
         The probability of the queries' intervals.
     **grid
@@ -142,8 +144,16 @@ def sweep(
     if not isinstance(model, NaiveBayes):
         raise TypeError(f"sweep needs a NaiveBayes, not a {type(model).__name__}. Try compare.")
     splits = make_splits(X, y, cv, groups=groups, repeats=repeats, random_state=random_state)
+    named, shares = _named(priors, grid), None
+    if prevalence is not None:
+        shares = prevalence_shares(prevalence, splits.classes)
+        nested = [key for changes in named.values() for key in changes if "__" in key]
+        model = _deployed(model, splits, shares, [*grid, over or "", *nested])
+        named = {
+            name: {**changes, "class_prior": model.class_prior} for name, changes in named.items()
+        }
     held = model.held_out(X, y, splits.pairs)
-    whole, named = held.fit(), _named(priors, grid)
+    whole = held.fit()
     values = {NAMED: list(named)} if named else {}
     values |= {name: _as_list(name, given) for name, given in grid.items()}
     if not values or (over is not None and over not in values):
@@ -164,7 +174,7 @@ def sweep(
     # A path is walked in order, so that each prediction's change is caught between neighbours.
     order = np.argsort(result.iloc[:, 0].to_numpy(), kind="stable") if is_path else result.index
     matrix = None if costs is None else cost_matrix(costs, splits.classes)
-    walk = _Walk.along(held, splits, matrix, [settings[index] for index in order])
+    walk = Walk.along(held, Scoring(splits, matrix, shares), [settings[index] for index in order])
     for name, column in walk.columns().items():
         result[name] = pd.Series(column, order)
     result.parameters, result._costs = list(values), matrix
@@ -174,102 +184,30 @@ def sweep(
     result["mark"] = _marks(result, points)
     if is_path:
         (name, (own, _)), *_ = points.items()
-        result.findings = walk.findings(result.iloc[order], name, own, X)
+        result.findings = walk.findings(
+            result.iloc[order], name, own, row_labels(X, len(splits.codes))
+        )
     if queries is not None:
         result.follow(queries, prob, random_state)
     return result
 
 
-@dataclass(frozen=True, eq=False)
-class _Walk:
-    """The held-out scores of the model as it was given, and of each setting in turn."""
-
-    whole: Fit
-    splits: Splits
-    costs: Floats | None
-    own: Scored
-    scored: list[Scored]
-    evidence: list[float]
-    fits: list[Fit]
-    # The held-out log-probabilities of the model's own setting and of the best.
-    rivals: dict[str, Floats]
-
-    @classmethod
-    def along(
-        cls, held: HeldOut, splits: Splits, costs: Floats | None, settings: list[dict[str, Any]]
-    ) -> "_Walk":
-        rivals, score = {"own": held.log_proba()}, Scoring(splits, costs)
-        own = Scoring(splits, costs)(rivals["own"])
-        walk = cls(held.fit(), splits, costs, own, [], [], [], rivals)
-        for setting in progress(settings, "Sweeping"):
-            fit, log_proba = held.fit(**setting), held.log_proba(**setting)
-            now = score(log_proba)
-            if all(now.log_loss < before.log_loss for before in walk.scored):
-                rivals["best"] = log_proba
-            walk.scored.append(now)
-            walk.evidence.append(log_evidence(fit))
-            # A copy with no cached tables, which shares the statistics.
-            walk.fits.append(replace(fit, gathered=[replace(factor) for factor in fit.gathered]))
-        return walk
-
-    def columns(self) -> dict[str, list[float]]:
-        scored, own, actual = self.scored, self.own.decisions, self.splits.actual
-        best = min(scored, key=lambda score: score.log_loss)
-        costs = self.costs
-        return {
-            "log_evidence": self.evidence,
-            "log_loss": [score.log_loss for score in scored],
-            "error": [score.error for score in scored],
-            **(
-                {}
-                if costs is None
-                else {"cost": [costs[actual, s.decisions].mean() for s in scored]}
-            ),
-            "changed": [np.count_nonzero(score.decisions != own) / len(own) for score in scored],
-            "se": [paired_error(self.splits, score, best) for score in scored],
-        }
-
-    def findings(self, table: pd.DataFrame, name: str, own: paths.Own, X: Any) -> Findings:
-        """``table`` is the sweep, in the order of the walk."""
-        splits, scored, whole = self.splits, self.scored, self.whole
-        values, losses = table[name].to_numpy(float), table["log_loss"].to_numpy()
-        best, (low, high) = (
-            int(losses.argmin()),
-            findings.alike_range(losses, table["se"].to_numpy()),
+def _deployed(model: NaiveBayes, splits: Splits, shares: Floats, swept: list[str]) -> NaiveBayes:
+    """The model at a prevalence. An uncertain one with that mean stays, for its intervals."""
+    if any(name.startswith("class_prior") for name in swept):
+        raise ValueError("prevalence= fixes the class shares, so class_prior cannot be swept too.")
+    counts, classes = np.bincount(splits.actual, minlength=len(shares)), splits.classes.tolist()
+    if not counts.all():
+        raise ValueError(
+            f"prevalence needs tested rows of the class {classes[counts.argmin()]!r} too."
         )
-        differs = np.zeros(len(splits.rows), np.bool_)
-        for score in scored[low + 1 : high + 1]:
-            differs[score.flipped] = True
-        difference = None
-        if min(splits.distinct_rows, len(splits.rows)) >= findings.FEWEST_ROWS:
-            rivals = {label: Evaluation(splits, found) for label, found in self.rivals.items()}
-            difference = compare(rivals, rope=findings.NOTABLE_GAIN).pair("best", "own")
-        outcome = findings.outcome_of(values, scored, self.own, own, splits, difference)
-
-        def fingerprints(rows: Ints) -> Floats:
-            encoded = whole.encode(Table(X).take(rows))
-            return predictions.answer(whole.posterior, predictions.joint_log_proba, encoded)
-
-        fragile = fragile_rows(values, scored, best, splits, fingerprints)
-        labels = row_labels(X, len(splits.codes))[fragile.index].rename("row")
-        evidence = table["log_evidence"]
-        return Findings(
-            parameter=name,
-            outcome="unranked" if paths.setting_of(name) == "class_prior" else outcome,
-            own=own,
-            own_log_loss=self.own.log_loss,
-            best=values[best] if np.isfinite(losses[best]) else np.nan,
-            best_evidence=values[evidence.argmax()] if varies(evidence) else np.nan,
-            low=values[low],
-            high=values[high],
-            ends=(values[0], values[-1]),
-            changed=len(np.unique(splits.rows[differs])),
-            rows=splits.distinct_rows,
-            gain=self.own.log_loss - scored[best].log_loss,
-            gain_se=paired_error(splits, self.own, scored[best]),
-            fragile=fragile.set_axis(labels).rename(columns={"at": f"near {paths.label_of(name)}"}),
-            fragile_positions=fragile.index.to_numpy(),
-        )
+    if model.class_prior is not None:
+        stated = shares_of(model.class_prior, 1.0, classes, 1.0 * counts)
+        if np.allclose(stated.log_shares(Estimate("predictive")), np.log(shares), rtol=1e-12):
+            return model
+    return NaiveBayes(
+        **model.get_params(deep=False) | {"class_prior": dict(zip(classes, shares, strict=True))}
+    )
 
 
 def _named(priors: Any, grid: Mapping[str, object]) -> dict[str, Mapping[str, Any]]:
@@ -319,7 +257,7 @@ def _points_of_note(whole: Fit, name: str) -> tuple[paths.Own, dict[str, float]]
 def _along(
     fit: Fit, queries: Any, prob: float, random_state: Seed, costs: Floats | None
 ) -> pd.DataFrame:
-    model = NaiveBayes.from_fit(replace(fit, gathered=[replace(f) for f in fit.gathered]))
+    model = NaiveBayes.from_fit(fit)
     proba = model.predict_proba(queries)
     lower = upper = np.full(proba.shape, np.nan)
     if model.posterior.is_proper:

@@ -137,13 +137,17 @@ def test_a_factor_with_no_evidence_is_swept_by_its_scores(monkeypatch):
     assert len(bp.plots.sweep(path).axes) == 2
 
 
-def test_a_sweep_decides_by_cost():
+@pytest.mark.parametrize("prevalence", [None, {"A": 0.05, "B": 0.15}], ids=str)
+def test_a_sweep_decides_by_cost(prevalence):
     X, y = mixed(0)
     costs = {("A", "B"): 9, ("A", "C"): 4}
-    path = bp.sweep(bp.NaiveBayes(), X, y, mu=[1, 30], costs=costs)
+    path = bp.sweep(bp.NaiveBayes(), X, y, mu=[1, 30], costs=costs, prevalence=prevalence)
     for row in path.itertuples():
-        fresh = bp.evaluate(bp.NaiveBayes(mu=row.mu), X, y, "loo").minimize_cost(costs)
-        assert_allclose([row.cost, row.error], [fresh.cost, fresh.error])
+        fresh = bp.evaluate(bp.NaiveBayes(mu=row.mu), X, y, "loo", prevalence=prevalence)
+        fresh = fresh.minimize_cost(costs)
+        assert_allclose(
+            [row.cost, row.error, row.log_loss], [fresh.cost, fresh.error, fresh.log_loss]
+        )
 
 
 def test_named_priors_are_swept_and_drawn():
@@ -194,6 +198,7 @@ def test_the_earlier_study_and_the_prevalence_have_default_grids(over, own):
         ({"over": "class_prior__Z"}, "'Z'"),
         ({"priors": {"flat": 1}}, "priors maps each name"),
         ({"priors": {"flat": {"alfa": 1}}}, "'alfa'"),
+        ({"over": "class_prior__A", "prevalence": [0.2, 0.3, 0.5]}, "cannot be swept"),
         ({"mu": []}, "mu has no values"),
         ({"over": "numeric__s0"}, "no default grid"),
     ],
@@ -201,3 +206,24 @@ def test_the_earlier_study_and_the_prevalence_have_default_grids(over, own):
 def test_bad_grids_are_named(grid, message):
     with pytest.raises(ValueError, match=message):
         bp.sweep(bp.NaiveBayes(), *mixed(0), **grid)
+
+
+@pytest.mark.parametrize("cv", ["loo", 3])
+@pytest.mark.parametrize(
+    "params",
+    [
+        {"mu": {"A": 9}, "estimate": "laplace"},
+        {"base": "marginal", "attribute_weights": {"shape": 0.5, "flag": 0}},
+        {"columns": {"shape": bp.Categorical(mu=7)}, "prior_weight": 0.4},
+    ],
+    ids=str,
+)
+def test_one_pass_along_alpha_equals_a_setting_at_a_time(params, cv):
+    """Under costs the settings are taken in turn, and these costs change no decision."""
+    X, y = mixed(0)
+    X["flag"], X["constant"] = (X["length"] > 1) * 1, "same"
+    if "prior_weight" in params:
+        params = params | {"prior": bp.NaiveBayes().fit(X.replace("r", "w"), y).as_prior()}
+    grid = {"alpha": np.geomspace(0.001, 300, 7)}
+    one, each = (bp.sweep(bp.NaiveBayes(**params), X, y, cv, costs=c, **grid) for c in (None, {}))
+    pd.testing.assert_frame_equal(one, each.drop(columns="cost"), rtol=1e-10)

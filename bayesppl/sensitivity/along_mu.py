@@ -1,0 +1,199 @@
+"""A whole path along μ or α in one pass over the rows.
+
+Only the tables' entries move along it. So each row starts from the model's own held-out
+log-probabilities, and adds how far its entries moved, for every setting at once.
+"""
+
+from collections.abc import Sequence
+from numbers import Real
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from bayesppl.arrays import Floats, Ints
+from bayesppl.compiled import chunks, formula, in_threads, kernel
+from bayesppl.evaluation import Splits
+from bayesppl.factors.encoding import Rows
+from bayesppl.families.coded import CodedFactor
+from bayesppl.fitting.held_out import HeldOut
+from bayesppl.model import Posterior
+from bayesppl.sensitivity.grids import log_evidence
+from bayesppl.sensitivity.paths import SPELLINGS
+from bayesppl.sensitivity.scores import Scored
+
+# Slots × classes × settings, beyond which the settings are better taken one at a time.
+MOST_ENTRIES = 2**22
+# A smaller prior would lose its digits when a row is taken from the count beside it.
+LEAST = 1e-4
+
+
+class _Path(NamedTuple):
+    name: str
+    values: Floats
+
+    def moved(self, factor: Any) -> Any:
+        """The factor at every value, along a leading axis."""
+        by_table = factor.tables.arities if self.name == "alpha" else 1
+        return factor.with_mu(self.values[:, None, None] * by_table)
+
+
+def along_mu(
+    held: HeldOut, splits: Splits, settings: Sequence[dict[str, Any]], own: Floats
+) -> tuple[list[Scored], list[float]] | None:
+    """Each setting's scores and evidence, from the model's ``own`` held-out log-probabilities.
+
+    It is None unless the settings only move a positive μ or α of plain tables.
+    """
+    whole, names = held.fit(), {name for setting in settings for name in setting}
+    if len(names) != 1 or (name := names.pop()) not in SPELLINGS:
+        return None
+    given = [setting.get(name) for setting in settings]
+    if not all(isinstance(value, Real) and float(value) > LEAST for value in given):
+        return None
+    path, posterior = _Path(name, np.array(given, np.float64)), whole.undecided
+    moving: list[Any] = [factor for factor in posterior.factors if factor.follows_mu]
+    if not (
+        moving
+        and all(type(factor) is CodedFactor for factor in moving)
+        and all((f.priors.mu[:, f.tables.arities > 0] > LEAST).all() for f in moving)
+        and sum(f.tables.width for f in moving) * own.shape[1] * len(given) <= MOST_ENTRIES
+        and not any(f.priors.is_marginal.any() and splits.pairs is None for f in moving)
+        and not (whole.chosen_from_rows or whole.settings.learns_mu)
+        and all(factor.is_additive and not factor.learns_mu for factor in posterior.factors)
+        and posterior.estimate.name not in ("ml", "map")
+        and np.isfinite(own).all()
+    ):
+        return None
+    if splits.pairs is None:
+        parts = [(posterior, held._data.rows)]
+    else:
+        parts = [(whole.with_statistics(seen).undecided, rows) for seen, rows in held._folds]
+    gains = (path.moved(f).log_evidence().sum(axis=-1) - f.log_evidence().sum() for f in moving)
+    return _scored(path, parts, splits, own), (log_evidence(whole) + sum(gains)).tolist()
+
+
+def _scored(
+    path: _Path, parts: list[tuple[Posterior, Rows]], splits: Splits, own: Floats
+) -> list[Scored]:
+    shape = len(path.values), len(own)
+    losses, decisions = np.empty(shape), np.empty(shape, np.int16)
+    fractions, actual = np.empty(shape, np.float32), splits.actual.astype(np.intp)
+    starts = np.cumsum([0, *(rows.count for _, rows in parts)])
+
+    def fill(part: int) -> None:
+        slots, moves, own_moves = _moves(path, *parts[part], leave_out=splits.pairs is None)
+
+        def fill_span(span: slice) -> None:
+            here = slice(starts[part] + span.start, starts[part] + span.start + len(slots[span]))
+            sums = np.empty((len(slots[span]), shape[0]))
+            outputs = sums, losses, decisions, fractions
+            _score_path(slots[span], moves, own_moves, own, actual, int(here.start), *outputs)
+            losses[:, here] += np.log(sums, out=sums).T
+
+        list(in_threads(fill_span, chunks(len(slots), 1024), len(parts) == 1))
+
+    list(in_threads(fill, range(len(parts))))
+    scored, actual = [], actual.astype(np.int16)
+    for step, (loss, decided) in enumerate(zip(losses, decisions, strict=True)):
+        flipped = np.flatnonzero(decided != decisions[max(step - 1, 0)])
+        error = np.count_nonzero(decided != actual) / len(actual)
+        scored.append(Scored(loss.mean(), error, loss, decided, flipped, fractions[step, flipped]))
+    return scored
+
+
+def _moves(
+    path: _Path, posterior: Posterior, rows: Rows, leave_out: bool
+) -> tuple[Ints, Floats, Floats]:
+    """Each cell's slot; and by slot, class and setting, how far its log-probability moves.
+
+    The third array is what that gains when a row is left out of its own class. Slot 0 is all
+    zeros, and stands for a missing cell.
+    """
+    slots, first = [], 1
+    moves, own_moves = [], []
+    factors: Sequence[Any] = posterior.factors
+    for factor, codes, powers in zip(factors, rows.values, posterior.powers, strict=True):
+        if not factor.follows_mu:
+            continue
+        tables, beliefs = factor.tables, (path.moved(factor).posterior, factor.posterior)
+        offsets = (first + tables.offsets[:-1]).astype(np.int32)
+        slots.append((codes + offsets) * (codes >= 0))
+        first += tables.width
+        by_slot = [
+            (b.concentration, tables.spread(tables.totals(b.concentration))) for b in beliefs
+        ]
+        for taken, found in enumerate([moves, own_moves][: 1 + leave_out]):
+            with np.errstate(all="ignore"):  # No row is taken from a slot that has none.
+                after, before = ((mass - taken) / (total - taken) for mass, total in by_slot)
+                found.append(tables.spread(powers) * np.log(after / before))
+
+    def laid_out(by_factor: list[Floats]) -> Floats:
+        blank = np.zeros((*moves[0].shape[:2], 1))
+        return np.ascontiguousarray(np.concatenate([blank, *by_factor], axis=-1).T)
+
+    table = laid_out(moves)
+    return np.hstack(slots), table, laid_out(own_moves) - table if leave_out else table[:0]
+
+
+@formula
+def _exp_of_negative(x: float) -> float:
+    """exp(x) within 1e-14, as exp(x/64)^64 by Taylor's series. Unlike exp, it vectorises."""
+    x, power = max(x, -40.0) / 64, 1.0
+    for n in range(12, 0, -1):
+        power = 1.0 + power * (x * (1 / n))
+    for _ in range(6):
+        power *= power
+    return power
+
+
+@kernel
+def _score_path(
+    slots: Ints,
+    moves: Floats,
+    own_moves: Floats,
+    own: Floats,
+    actual: Ints,
+    first_row: int,
+    out_sums: Floats,
+    out_leads: Floats,
+    out_decisions: Ints,
+    out_fractions: Floats,
+) -> None:
+    """A row's loss is the decided class's lead over its own, plus the log of ``out_sums``."""
+    (_, classes, steps), columns = moves.shape, slots.shape[1]
+    flat, table = np.empty(classes * steps), moves.reshape(len(moves), classes * steps)
+    joint, top, best = flat.reshape(classes, steps), np.empty(steps), np.empty(steps, np.int64)
+    for i in range(len(slots)):
+        row = first_row + i
+        label = actual[row]
+        for k in range(classes):
+            start = own[row, k]
+            for s in range(steps):
+                joint[k, s] = start
+        # Four columns a pass spare three trips through the sums.
+        for d in range(0, columns, 4):
+            a = np.uint32(slots[i, d])
+            b = np.uint32(slots[i, d + 1] if d + 1 < columns else 0)
+            c = np.uint32(slots[i, d + 2] if d + 2 < columns else 0)
+            e = np.uint32(slots[i, d + 3] if d + 3 < columns else 0)
+            for j in range(classes * steps):
+                flat[j] += (table[a, j] + table[b, j]) + (table[c, j] + table[e, j])
+        for d in range(columns if len(own_moves) else 0):
+            for s in range(steps):
+                joint[label, s] += own_moves[slots[i, d], label, s]
+        for s in range(steps):
+            top[s], best[s], out_sums[i, s] = joint[0, s], 0, 0.0
+        for k in range(1, classes):
+            for s in range(steps):
+                # The first of two classes that tie wins, however the moves were rounded.
+                best[s] = k if joint[k, s] > top[s] + 1e-13 else best[s]
+                top[s] = max(top[s], joint[k, s])
+        for k in range(classes):
+            for s in range(steps):
+                out_sums[i, s] += _exp_of_negative(joint[k, s] - top[s])
+        for s in range(steps):
+            out_leads[s, row], out_decisions[s, row] = top[s] - joint[label, s], best[s]
+            if s and best[s] != best[s - 1]:
+                then = joint[best[s - 1], s - 1] - joint[best[s], s - 1]
+                now = joint[best[s - 1], s] - joint[best[s], s]
+                out_fractions[s, row] = then / (then - now) if then > now else 0.5
