@@ -85,7 +85,7 @@ def _beyond_a_gap(distinct: Floats) -> Floats:
 
 def outlying(factor: Factor[Any], cells: Cells, threshold: float) -> Floats:
     """The two-sided tail probability of each cell for which it is below ``threshold``, else NaN."""
-    is_extreme, aside = _extremes_and_suspects(cells)
+    is_extreme, aside = extremes_and_suspects(cells)
     for _ in range(MOST_ROUNDS):
         tails = _tails_at(cells.without(factor, aside), cells, is_extreme, aside)
         found = tails < threshold
@@ -95,7 +95,7 @@ def outlying(factor: Factor[Any], cells: Cells, threshold: float) -> Floats:
     return np.where(found, tails, np.nan)
 
 
-def _extremes_and_suspects(cells: Cells) -> tuple[Flags, Flags]:
+def extremes_and_suspects(cells: Cells) -> tuple[Flags, Flags]:
     is_extreme, is_suspect = cells.is_stray.copy(), cells.is_stray.copy()
     for rows in cells.members:
         values = cells.values[rows]

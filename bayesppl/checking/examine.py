@@ -9,8 +9,10 @@ from sklearn.base import clone
 
 from bayesppl.arrays import Ints, Seed
 from bayesppl.checking.columns import ColumnCheck, ColumnFinding, Standards
+from bayesppl.checking.mends import mends_for
 from bayesppl.checking.pairs import (
     MOST_COLUMNS,
+    MOST_PAIRS,
     SCREENED_ROWS,
     Pairs,
     as_numbers,
@@ -19,7 +21,7 @@ from bayesppl.checking.pairs import (
 )
 from bayesppl.checking.result import Check, listed
 from bayesppl.checking.structure import Structure
-from bayesppl.checking.suggestion import candidates, choose
+from bayesppl.checking.suggestion import choose
 from bayesppl.classifier import NaiveBayes
 from bayesppl.data.queries import row_labels
 from bayesppl.data.stated import require_number
@@ -41,6 +43,7 @@ def check(
     level: float = 0.05,
     least: float = 0.2,
     suggest: bool = True,
+    sampled: bool = False,
     random_state: Seed = 0,
 ) -> Check:
     """Look for dependent pairs, misfitting families and outlying cells, and suggest a mend.
@@ -58,6 +61,8 @@ def check(
         The smallest strength or misfit that is flagged, however significant it is.
     suggest : bool, default True
         Whether to try mends by cross-validation, which is most of the work where much is flagged.
+    sampled : bool, default False
+        Whether the mends include `StudentT` and `Ordinal`, which take seconds of NUTS a column.
     random_state : int, Generator or None, default 0
         The seed of the folds, and of the sample of a long table's rows.
 
@@ -79,14 +84,14 @@ def check(
     fit, names = fitted.fitted, table.names
 
     most_rows = np.clip(MOST_CELLS // table.width, FEWEST_ROWS, MOST_ROWS)
-    sampled = np.sort(rng.permutation(table.rows)[:most_rows])
-    sample = training.take(sampled)
+    kept = np.sort(rng.permutation(table.rows)[:most_rows])
+    sample = training.take(kept)
     # Pairs, columns and cells have a third of the level each, shared among their number.
     numbers = max(1, int(fit.schema.numeric.sum()))
     standards = Standards(level / 3 / (table.rows * numbers), level / 3 / table.width, least)
-    in_sample = np.isin(np.arange(table.rows), sampled)
+    in_sample = np.isin(np.arange(table.rows), kept)
     findings = _examine_columns(
-        fit, ColumnCheck(training, members_of(labels), in_sample, standards)
+        fit, ColumnCheck(training, fit.schema.numeric, members_of(labels), in_sample, standards)
     )
 
     paired = _pairable(fit)
@@ -99,7 +104,7 @@ def check(
     order = np.argsort(-pairs.strength, kind="stable")
     dependent = [(int(pairs.first[p]), int(pairs.second[p])) for p in order[is_dependent[order]]]
 
-    mends = dict(candidates(unfitted, fit, sample, findings, dependent)) if suggest else {}
+    mends = list(mends_for(fitted, sample, findings, dependent, sampled)) if suggest else []
     can_compare = mends and len(training.classes) > 1 and table.rows > 1
     pair_table = pd.DataFrame(
         {
@@ -115,7 +120,7 @@ def check(
         pairs=pair_table.take(order).reset_index(drop=True),
         columns=_column_table(fitted.families_, findings),
         cells=_cell_table(training, row_labels(X, table.rows), findings),
-        unchecked=list(_unchecked(names, findings, paired, pairs, len(sampled), table.rows)),
+        unchecked=list(_unchecked(names, findings, paired, pairs, len(kept), table.rows)),
         model=fitted,
         rows=table.rows,
         _suggestion=choose(unfitted, mends, sample, seed) if can_compare else None,
@@ -135,11 +140,9 @@ def _require_valid(model: NaiveBayes, X: Any, level: float, least: float) -> Non
 
 def _examine_columns(fit: Fit, column_check: ColumnCheck) -> dict[int, ColumnFinding]:
     findings: dict[int, ColumnFinding] = {}
-    for factor in fit.posterior.given({}).factors:
-        try:
+    for factor in fit.posterior.given({}).factors[: fit.own_factors]:
+        if not factor.encoding.accepts_sparse:
             findings |= column_check.of(factor)
-        except NotImplementedError:
-            continue  # `_unchecked` names its columns.
     return findings
 
 
@@ -152,8 +155,7 @@ def _pairable(fit: Fit) -> Ints:
 def _column_table(
     families: Mapping[Hashable, object], findings: Mapping[int, ColumnFinding]
 ) -> pd.DataFrame:
-    nothing = ColumnFinding(np.nan, np.nan, False)
-    each = [findings.get(position, nothing) for position in range(len(families))]
+    each = [findings.get(position, ColumnFinding()) for position in range(len(families))]
     columns = {
         "family": list(families.values()),
         "misfit": [finding.misfit for finding in each],
@@ -184,26 +186,25 @@ def _unchecked(
     findings: Mapping[int, ColumnFinding],
     paired: Ints,
     pairs: Pairs,
-    sampled: int,
+    kept: int,
     rows: int,
 ) -> Iterator[str]:
     if words := len(names) - len(paired):
         yield f"Blocks of words are not checked, which leaves out {counted(words, 'column')}."
-    if lacking := [names[p] for p in paired.tolist() if p not in findings]:
-        yield (
-            f"The shapes and cells of {listed(lacking)} were not checked: the family gives no "
-            "held-out distribution function."
-        )
+    for caveat in dict.fromkeys(finding.caveat for finding in findings.values() if finding.caveat):
+        yield caveat.format(listed([names[p] for p in paired if findings[p].caveat == caveat]))
     if len(paired) > MOST_COLUMNS:
         yield f"Only the first {MOST_COLUMNS:,} of {len(paired):,} columns were searched for pairs."
-    if pairs.possible > len(pairs.first):
+    if pairs.possible > MOST_PAIRS:
         yield (
             f"Of {pairs.possible:,} pairs, only the {len(pairs.first):,} most correlated on "
-            f"{min(sampled, SCREENED_ROWS):,} rows were tested, which can miss a dependence that "
+            f"{min(kept, SCREENED_ROWS):,} rows were tested, which can miss a dependence that "
             "is no trend."
         )
-    if sampled < rows:
+    elif untested := pairs.possible - len(pairs.first):
+        yield f"Columns that the model links through given= leave {counted(untested, 'pair')} out."
+    if kept < rows:
         yield (
-            f"Pairs, shapes and mends were judged on a random {sampled:,} of the {rows:,} rows, "
+            f"Pairs, shapes and mends were judged on a random {kept:,} of the {rows:,} rows, "
             "and cells on all."
         )

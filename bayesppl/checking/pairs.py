@@ -64,6 +64,8 @@ def examine_pairs(
     else:
         first, second = _most_correlated(coded.scores, labels, rng)
 
+    can_test = structure.can_test(positions[first], positions[second])
+    first, second = first[can_test], second[can_test]
     pairs = positions[first], positions[second]
     is_joined = structure.joins(*pairs)
     given = np.where(is_joined, -1, structure.separators(*pairs))

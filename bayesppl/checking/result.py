@@ -13,6 +13,7 @@ from bayesppl.display import Part, Printable, counted, json_safe, rounded
 
 # How many findings of each kind get a sentence, and how many pairs a row in print.
 MOST_TOLD, MOST_SHOWN = 3, 10
+LONGEST_CODE = 600
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -54,7 +55,7 @@ class Check(Printable):
     @property
     def suggested(self) -> NaiveBayes:
         """An unfitted model that mends what was flagged, or else a copy of the one checked."""
-        return clone(self._suggestion.model if self._suggestion else self.model)
+        return clone(self._suggestion.chosen.model if self._suggestion else self.model)
 
     @property
     def trials(self) -> pd.DataFrame | None:
@@ -103,7 +104,7 @@ class Check(Printable):
                 f"(misfit {column.misfit:.2f}). Try bp.{column.better!r}."
             )
         if rest := flagged.index[MOST_TOLD:].tolist():
-            yield f"The famil{'ies' if len(rest) > 1 else 'y'} of {listed(rest)} misfit too."
+            yield f"The family misfits {listed(rest)} too."
 
     def _about_pairs(self) -> Iterator[str]:
         flagged = self.pairs[self.pairs.flagged]
@@ -123,17 +124,22 @@ class Check(Printable):
     def _about_suggestion(self) -> Iterator[str]:
         if self._suggestion is None:
             return
-        model, chosen, trials = self._suggestion
-        if chosen == AS_IT_IS:
+        chosen, trials, refusals = self._suggestion
+        if chosen.name != AS_IT_IS:
+            before, trial = trials.log_loss[AS_IT_IS], trials.loc[chosen.name]
+            code, is_clear = as_code(chosen.model), -trial.change > 2 * trial.standard_error
+            yield (
+                f"The suggested model, with {chosen.name}, takes the held-out log loss from "
+                f"{rounded(before)} to {rounded(trial.log_loss)}"
+                + ("" if is_clear else ", a change within chance")
+                + (f": {code}" if len(code) < LONGEST_CODE else ". It is the result's .suggested.")
+            )
+            if not chosen.is_whole:
+                yield "It leaves some flagged pairs apart: no mend that joins them all did as well."
+        elif len(trials) > 1:
             yield "Every mend that was tried raises the held-out log loss, so none is suggested."
-            return
-        before, trial = trials.log_loss[AS_IT_IS], trials.loc[chosen]
-        code = as_code(model)
-        effect = f"held-out log loss from {rounded(before)} to {rounded(trial.log_loss)}"
-        doubt = ", a change within chance" * bool(-trial.change <= 2 * trial.standard_error)
-        yield f"The suggested model, with {chosen}, takes the {effect}{doubt}" + (
-            f": {code}" if len(code) < 600 else ". It is the result's .suggested."
-        )
+        for name, reason in refusals.items():
+            yield f"Could not cross-validate {name}: {reason}"
 
     def parts(self) -> Iterator[Part]:
         yield from self.sentences

@@ -1,8 +1,10 @@
 """The dependence that a model already has."""
 
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from dataclasses import dataclass
 
 import numpy as np
+from scipy.cluster.hierarchy import DisjointSet
 
 from bayesppl.arrays import Flags, Ints
 from bayesppl.data.table import Table
@@ -14,23 +16,38 @@ class Structure:
     """Columns are positions in the table."""
 
     # Sets of columns among which every pair is modelled together.
-    groups: list[Ints] = field(default_factory=list)
-    parents: dict[int, int] = field(default_factory=dict)
+    groups: list[Ints]
+    parents: dict[int, int]
     # Each row's level or bin of each parent, as the model reads it; -1 where it is missing.
-    parent_codes: dict[int, Ints] = field(default_factory=dict)
+    parent_codes: dict[int, Ints]
+    # Sets of columns that depend on each other through a sampled column's `given`.
+    entangled: list[Ints]
 
     @classmethod
     def of(cls, fit: Fit, table: Table) -> "Structure":
-        factors = fit.posterior.factors
-        return cls([f.encoding.positions for f in factors if f.families[0].is_multivariate])
+        parents = dict(fit.schema.parents(fit.settings))
+        groups, codes, given = [], {}, []
+        for f, factor in enumerate(fit.undecided.factors):
+            positions = factor.encoding.positions
+            if factor.given_positions:
+                given.append(positions[0])
+                groups += [np.r_[positions, source] for source in factor.given_positions]
+            elif factor.families[0].is_multivariate or f >= fit.own_factors:
+                groups.append(positions)
+            elif np.isin(positions, list(parents)).any():
+                codes = dict(zip(positions.tolist(), factor.read(table).T, strict=True))
+        linked = connected([*groups, *map(np.array, parents.items())], table.width)
+        return cls(groups, parents, codes, [c for c in linked if np.isin(c, given).any()])
+
+    def can_test(self, first: Ints, second: Ints) -> Flags:
+        """Whether the model either joins each pair or says given what it is independent."""
+        return self.joins(first, second) | ~_share(self.entangled, first, second)
 
     def joins(self, first: Ints, second: Ints) -> Flags:
         pairs = zip(first.tolist(), second.tolist(), strict=True)
         parent = self.parents.get
         joined = np.array([parent(a) == b or parent(b) == a for a, b in pairs], np.bool_)
-        for group in self.groups:
-            joined |= np.isin(first, group) & np.isin(second, group)
-        return joined
+        return joined | _share(self.groups, first, second)
 
     def separators(self, first: Ints, second: Ints) -> Ints:
         """For each pair, a column given which the model holds it independent; -1 if none is needed.
@@ -60,3 +77,19 @@ class Structure:
             return labels
         codes = self.parent_codes[separator].astype(np.int64)
         return np.where(codes < 0, -1, codes * (labels.max() + 1) + labels)
+
+
+def connected(links: Sequence[Ints], width: int) -> list[Ints]:
+    """The sets of two or more columns that a chain of these links holds together."""
+    sets = DisjointSet(range(width))
+    for first, *others in (link.tolist() for link in links):
+        for other in others:
+            sets.merge(first, other)
+    return [np.array(sorted(members)) for members in sets.subsets() if len(members) > 1]
+
+
+def _share(sets: Sequence[Ints], first: Ints, second: Ints) -> Flags:
+    shared = np.zeros(len(first), np.bool_)
+    for members in sets:
+        shared |= np.isin(first, members) & np.isin(second, members)
+    return shared

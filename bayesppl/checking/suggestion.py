@@ -1,6 +1,7 @@
 """A model that mends what was flagged, chosen among a few by held-out log loss."""
 
-from collections.abc import Hashable, Iterator, Mapping, Sequence
+import warnings
+from collections.abc import Mapping, Sequence
 from dataclasses import fields
 from typing import Any, NamedTuple
 
@@ -9,11 +10,11 @@ import pandas as pd
 from sklearn.model_selection import PredefinedSplit
 
 from bayesppl.arrays import Floats, Ints
-from bayesppl.checking.columns import ColumnFinding, bins_for
+from bayesppl.checking.mends import Mend
 from bayesppl.classifier import NaiveBayes
 from bayesppl.evaluation.splits import shuffled_by_class
 from bayesppl.factors.family import Family
-from bayesppl.fitting.fit import Fit
+from bayesppl.families import UnseenValueWarning
 from bayesppl.fitting.settings import Settings
 from bayesppl.fitting.training import Training
 
@@ -21,72 +22,55 @@ FOLDS = 5
 # So that a probability of 0 leaves a loss that can be compared.
 WORST_LOSS = 50.0
 AS_IT_IS = "the model as it is"
+_TRIAL = ["log_loss", "change", "standard_error"]
 
 
 class Suggestion(NamedTuple):
-    model: NaiveBayes
-    # The name of the trial that was chosen, and every trial's held-out loss.
-    chosen: str
+    chosen: Mend
+    # The held-out loss of the model as it is, and of each mend.
     trials: pd.DataFrame
+    # Why some mends could not be fitted, by name.
+    refusals: dict[str, str]
 
 
-def candidates(
-    model: NaiveBayes,
-    fit: Fit,
-    training: Training,
-    columns: Mapping[int, ColumnFinding],
-    pairs: Sequence[tuple[int, int]],
-) -> Iterator[tuple[str, NaiveBayes]]:
-    """Unfitted models by name, from the simplest."""
-    names = fit.schema.names
-    families = {
-        names[position]: finding.better or bins_for(training)
-        for position, finding in columns.items()
-        if finding.is_flagged or finding.cells
-    }
-    if families:
-        yield "other families", with_families(model, families)
+def choose(model: NaiveBayes, mends: Sequence[Mend], training: Training, seed: int) -> Suggestion:
+    """The first of the mends that is within a standard error of the best one.
 
-
-def with_families(model: NaiveBayes, families: Mapping[Hashable, Family]) -> NaiveBayes:
-    return model.with_params(columns={**(model.columns or {}), **families})
-
-
-def choose(
-    model: NaiveBayes, mends: Mapping[str, NaiveBayes], training: Training, seed: int
-) -> Suggestion:
-    """The simplest mend that is within a standard error of the best one.
-
-    Mends that lower the loss come first. The model stays as it is if every one clearly raises it.
+    One that raises the loss is taken only if none lowers it, and then only within a standard error.
     """
-    rows = training.table.rows
+    rows, as_it_is = training.table.rows, Mend(AS_IT_IS, model)
     dealt = np.argsort(shuffled_by_class(training.labels, np.random.RandomState(seed))) % FOLDS
     splits = list(PredefinedSplit(dealt).split())
-    models = {AS_IT_IS: model, **mends}
-    losses = {name: _losses(each, training, splits) for name, each in models.items()}
+    losses, refusals = {}, {}
+    for mend in (as_it_is, *mends):
+        try:
+            losses[mend.name] = _losses(mend.model, training, splits)
+        except ValueError as error:  # Such as a prior that the mended columns cannot take.
+            refusals[mend.name] = str(error)
+            if mend is as_it_is:
+                return Suggestion(as_it_is, pd.DataFrame(columns=_TRIAL), refusals)
 
     def gap(name: str, other: str) -> tuple[float, float]:
         differences = losses[name] - losses[other]
         return differences.mean(), differences.std() / np.sqrt(rows)
 
-    trials = pd.DataFrame(
-        [(name, losses[name].mean(), *gap(name, AS_IT_IS)) for name in models],
-        columns=["model", "log_loss", "change", "standard_error"],
-    ).set_index("model")
+    scores = [(losses[name].mean(), *gap(name, AS_IT_IS)) for name in losses]
+    trials = pd.DataFrame(scores, pd.Index(list(losses), name="model"), _TRIAL)
     tried = trials.iloc[1:]
     lower, harmless = tried.change < 0, tried.change <= tried.standard_error
-    allowed = tried[lower if lower.any() else harmless]
-    if allowed.empty:
-        return Suggestion(model, AS_IT_IS, trials)
-    best = allowed.log_loss.idxmin()
-    chosen = next(name for name in allowed.index if np.less_equal(*gap(name, best)))
-    return Suggestion(models[chosen], chosen, trials)
+    allowed = tried.log_loss[lower if lower.any() else harmless]
+    near_best = [name for name in allowed.index if np.less_equal(*gap(name, allowed.idxmin()))]
+    return Suggestion(next((m for m in mends if m.name in near_best), as_it_is), trials, refusals)
 
 
 def _losses(model: NaiveBayes, training: Training, splits: list[tuple[Ints, Ints]]) -> Floats:
-    held_out = model.held_out(training.table, training.classes[training.labels], splits)
+    with warnings.catch_warnings():
+        # A cell that a mend treats as missing has already been reported as outlying.
+        warnings.simplefilter("ignore", UnseenValueWarning)
+        held_out = model.held_out(training.table, training.classes[training.labels], splits)
+        log_proba = held_out.log_proba()
     labels = held_out.labels[np.concatenate([test for _, test in splits])]
-    return np.minimum(-held_out.log_proba()[np.arange(len(labels)), labels], WORST_LOSS)
+    return np.minimum(-log_proba[np.arange(len(labels)), labels], WORST_LOSS)
 
 
 def as_code(model: NaiveBayes) -> str:

@@ -9,12 +9,25 @@ import numpy as np
 from bayesppl.arrays import Flags, Floats, Ints
 from bayesppl.factors.factor import Factor
 from bayesppl.factors.parts import Distribution
+from bayesppl.families import MultivariateNormal
 from bayesppl.families.coded import CodedFactor
+from bayesppl.families.forest import ForestFactor
+from bayesppl.families.multivariate.normal import MultivariateNormalFactor
 from bayesppl.families.numeric import NumericFactor
+from bayesppl.sampled.factor import SampledFactor
+
+NO_DISTRIBUTION = (
+    "The shapes and cells of {} were not judged: the family gives no held-out distribution "
+    "function of one column."
+)
+
+
+class CannotJudge(Exception):
+    """Its message says why, with {} where the columns' names go."""
 
 
 class Asked(NamedTuple):
-    """Values of one class, as the factor reads them. Each column of each array stands alone."""
+    """Values of one class, as the factor reads them. Arrays are rows × columns."""
 
     label: int
     values: Floats
@@ -39,9 +52,16 @@ class Tails(NamedTuple):
 def held_out_tails(factor: Factor[Any], asked: Asked) -> Tails:
     """The tails of each value, given all the other rows.
 
-    Raises NotImplementedError for a factor that has no distribution function.
+    Raises `CannotJudge` for a factor that has no distribution function.
     """
-    raise NotImplementedError
+    raise CannotJudge(NO_DISTRIBUTION)
+
+
+@held_out_tails.register
+def _given_parents(factor: ForestFactor, asked: Asked) -> Tails:
+    raise CannotJudge(
+        "Tables by parent fit any shape, so the shapes and cells of {} were not judged."
+    )
 
 
 @held_out_tails.register
@@ -59,7 +79,7 @@ def _of_numbers(factor: NumericFactor, asked: Asked) -> Tails:
 def tails_of(distribution: Distribution, asked: Asked) -> Tails:
     """Those of a distribution that broadcasts against the values."""
     if not hasattr(distribution, "cdf"):
-        raise NotImplementedError
+        raise CannotJudge(NO_DISTRIBUTION)
     x = asked.values
     low, high = x - asked.half_step, x + asked.half_step
     if hasattr(distribution, "logpmf"):
@@ -83,3 +103,28 @@ def _of_levels(factor: CodedFactor, asked: Asked) -> Tails:
     slots: Ints = np.where(is_known, tables.offsets[:-1] + codes, 0)
     others = np.where(is_known, totals - 1, np.nan)
     return Tails((up_to[slots] - 1) / others, 1 - (up_to[slots] - weight[slots]) / others)
+
+
+@held_out_tails.register
+def _of_draws(factor: SampledFactor, asked: Asked) -> Tails:
+    """Its one column comes first in each row of values, and then those that it is given."""
+    x, half_step = asked.values[:, 0], asked.half_step[:, 0]
+    points = np.array([x + half_step, np.nextafter(x - half_step, -np.inf)])
+    try:
+        cdf = factor.held_out_cdf(asked.label, asked.values, points, asked.is_counted[:, 0])
+    except NotImplementedError:
+        raise CannotJudge(NO_DISTRIBUTION) from None
+    at_most, below = cdf.clip(0, 1)[..., None]
+    return Tails(at_most, 1 - below)
+
+
+@singledispatch
+def margins(factor: Factor[Any]) -> tuple[Factor[Any], str]:
+    """A factor of the same columns one by one, and what that leaves out, as in `CannotJudge`."""
+    return factor, ""
+
+
+@margins.register
+def _of_a_group(factor: MultivariateNormalFactor) -> tuple[Factor[Any], str]:
+    caveat = "Each of {} was judged as a default Normal, without the group's own settings."
+    return factor.independent, "" if factor.family == MultivariateNormal() else caveat

@@ -107,7 +107,7 @@ def predictive(
     per_row = 2 if len(shown) in (2, 4) else 3 if len(shown) < 13 else 4
     height = 0.9 + 0.25 * len(points) if are_levels else 2.2 if len(shown) < 7 else 1.3
     figure, grid = panels(len(shown), per_row, height, sharey=True)
-    entries = {}
+    entries: dict[str, Any] = {}
     for k, axes in zip(shown, grid, strict=True):
         draw = _levels if are_levels else _curves
         entries |= draw(axes, points, simulated[k], None if observed is None else observed[k])

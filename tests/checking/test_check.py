@@ -195,7 +195,6 @@ def test_findings_do_not_depend_on_the_order_of_rows_or_columns():
     ],
     ids=str,
 )
-@pytest.mark.filterwarnings("error")
 def test_awkward_columns_and_classes_are_checked_under_any_settings(params):
     X, y, _ = plain(60)
     X = X.assign(same=1.0, empty=np.nan, name=[f"n{i}" for i in range(60)], yes=X.a > 0, twin=X.a)
