@@ -45,6 +45,7 @@ def parse(argv: Sequence[str] | None) -> argparse.Namespace:
         "file", nargs="?", metavar="FILE", help=f"{table}; by default the tennis table"
     )
     study.add_argument("-o", "--output", metavar="REPORT.html", help="also write a report")
+    study.add_argument("--full", action="store_true", help="print all the evidence too")
     study.add_argument("--no-verify", action="store_true", help="skip PyMC, the slowest step")
 
     evaluate = command("evaluate", "measure a model on held-out rows")

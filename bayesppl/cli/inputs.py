@@ -15,6 +15,7 @@ import pandas as pd
 from bayesppl.arrays import Floats
 from bayesppl.cli import tell
 from bayesppl.data.files import ReadOptions, read_table
+from bayesppl.data.target import require_classes
 from bayesppl.display import counted, target_note
 from bayesppl.factors.family import Family
 from bayesppl.fitting.changes import with_changes
@@ -120,6 +121,7 @@ def unlabelled_note(count: int, target: Any) -> list[str]:
 def read_labelled(path: Any, arguments: Namespace) -> Labelled:
     table = read_table(path, **read_options(arguments))
     X, y, weights = labelled(table, table.attrs["target"])
+    require_classes(X, y, was_guessed=arguments.target is None)
     left_out = unlabelled_note(len(table) - len(X), y.name)
     for note in [target_note(y.name), *left_out]:
         tell(note)

@@ -28,6 +28,7 @@ from bayesppl.cli.inputs import (
 from bayesppl.data.costs import cost_matrix
 from bayesppl.data.files import ReadOptions, fold_table, read_queries, write_table
 from bayesppl.data.queries import positions_of
+from bayesppl.data.target import require_classes
 from bayesppl.display import counted, progress, target_note
 from bayesppl.families import Binned
 from bayesppl.fitting.conflict import conflict_note, conflict_table
@@ -78,6 +79,8 @@ def _fit_chunks(settings: Settings, arguments: Namespace) -> Fit:
         rows = labelled(chunk, chunk.attrs["target"])
         if not len(rows.X):
             return so_far
+        if so_far.model is None:
+            require_classes(rows.X, rows.y, was_guessed=arguments.target is None)
         part = fit_table(settings, Training.of(*rows))[0]
         model = merged([so_far.model, part]) if so_far.model else part
         return Fitted(model, so_far.rows + len(rows.X))

@@ -38,7 +38,9 @@ def study(arguments: Namespace) -> int:
             result.save_html(arguments.output)
             tell(f"Wrote {arguments.output}.")
     finally:  # Either output survives the other's failure.
-        show(result, arguments)
+        show(result.details if arguments.full and not arguments.json else result, arguments)
+    if not (arguments.output or arguments.full or arguments.json):
+        tell("For the evidence, add --full, or -o REPORT.html for a page with figures.")
     return int(result.verification is not None and not result.verification.passed)
 
 

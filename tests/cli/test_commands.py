@@ -28,6 +28,26 @@ def test_the_default_study(run):
     assert "sampling" not in out
 
 
+def test_a_study_prints_its_evidence_only_when_asked(run):
+    brief = run("study", "--no-verify")
+    assert "--full" in run.err
+    full = run("study", "--no-verify", "--full")
+    assert "Class shares alone" in brief
+    assert "Sensitivity to μ" not in brief
+    assert "Sensitivity to μ" in full
+
+
+@pytest.mark.parametrize("command", [["study"], ["evaluate"], ["fit", "-o", "m"]])
+def test_a_measure_in_the_last_column_is_not_taken_for_the_class(run, command):
+    X, y = bp.datasets.load("penguins")
+    pd.concat([y, X[["bill_depth_mm", "island", "body_mass_g"]]], axis=1).to_csv(
+        "t.csv", index=False
+    )
+    run(*command, "t.csv", status=2)
+    assert "'body_mass_g' looks like a measure" in run.err
+    assert "probably 'species': name it with --target" in run.err
+
+
 def test_study_and_evaluate_as_json(run):
     study = json.loads(
         run("study", PENGUINS, "--json", "--no-verify", "--mu", "2", "--target", "island")
