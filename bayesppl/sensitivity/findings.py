@@ -109,10 +109,7 @@ class Findings(Printable):
             case "beaten":
                 return f"The {prior} matters here: {gain}."
             case "no signal":
-                return (
-                    f"No {name} tried is shown to beat the class shares alone: {gain}, which is "
-                    "about what they score."
-                )
+                return f"No {name} tried is shown to beat the class shares alone, though {gain}."
             case "small":
                 role = "matters for some rows" if self.matters else "matters little"
                 return f"The {prior} {role} here: {no_gain}{by_much}."
