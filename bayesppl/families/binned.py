@@ -8,8 +8,8 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from bayesppl.arrays import Floats, Ints
-from bayesppl.compiled import in_threads, kernel
+from bayesppl.arrays import Flags, Floats, Ints
+from bayesppl.compiled import formula, in_threads, kernel
 from bayesppl.data.stated import ByClass
 from bayesppl.data.table import Table
 from bayesppl.factors.family import Assignment
@@ -68,12 +68,14 @@ class BinEncoding(CodeEncoding):
 
     @cached_property
     def log_widths(self) -> Floats:
-        widths = [np.diff(edges) for edges in self.levels]
-        for column in (column for column in widths if len(column)):
-            for end, neighbour in ((0, 1), (-1, -2)):
-                if np.isinf(column[end]):
-                    column[end] = np.nan_to_num(column[neighbour], posinf=1)
-        return np.log(np.concatenate(widths))
+        tables, edges = self.tables, np.array([edge for own in self.levels for edge in own])
+        ends = tables.offsets[1:][tables.arities > 0]
+        # No bin runs from one column's last edge to the next column's first.
+        widths = np.delete(np.diff(edges), (ends + np.arange(len(ends)))[:-1])
+        for end, inward in ((ends - tables.arities[tables.arities > 0], 1), (ends - 1, -1)):
+            unbounded = end[np.isinf(widths[end])]
+            widths[unbounded] = np.nan_to_num(widths[unbounded + inward], posinf=1)
+        return np.log(widths)
 
     def cells_of(self, column: int, codes: Ints, rng: np.random.Generator) -> Floats:
         """Uniform within each bin."""
@@ -144,42 +146,59 @@ class Binned(DirichletFamily):
 
 def quantile_edges(x: Floats, weights: Floats | None, bins: int) -> list[float]:
     """Edges midway between observed values, for bins of about equal weight."""
-    present = ~np.isnan(x)
-    mass: Floats
     if weights is None:
-        values, mass = np.unique(x[present], return_counts=True)
+        in_order, weights = np.sort(x), np.ones(len(x))
     else:
-        values, inverse = np.unique(x[present], return_inverse=True)
-        mass = np.bincount(inverse, weights[present])
-    if len(values) < 2:
-        return []
-    cuts = np.arange(1, len(values))
-    if len(values) > bins:
-        cuts = _cuts(mass.astype(np.float64), bins)
-    values = values.astype(np.float64)
-    below, above = values[cuts - 1], values[cuts]
-    inner = np.maximum(below / 2 + above / 2, np.nextafter(below, np.inf))
-    first, last = (
-        values[0] - (values[1] - values[0]) / 2,
-        values[-1] + (values[-1] - values[-2]) / 2,
-    )
-    return [float(first), *inner.tolist(), float(max(last, np.nextafter(values[-1], np.inf)))]
+        order = np.argsort(x)
+        in_order, weights = x[order], weights[order]
+    edges = np.empty(min(bins, len(x)) + 1)
+    return edges[: _edges(in_order.astype(np.float64, copy=False), weights, bins, edges)].tolist()
 
 
-def _cuts(mass: Floats, bins: int) -> Ints:
-    """The positions among distinct values at which new bins start."""
-    # Spikes take a bin each, and the other values share the rest evenly.
-    spikes = np.flatnonzero(mass * bins >= mass.sum())
-    fences = np.setdiff1d([spikes, spikes + 1], [0, len(mass)])
-    if len(fences) >= bins:
-        return np.sort(fences[np.argsort(-np.maximum(mass[fences - 1], mass[fences]))[: bins - 1]])
-    rest = mass.copy()
-    rest[spikes] = 0
-    parts = bins - len(fences)
-    # A value joins the bin in which the middle of its weight falls.
-    middles = rest.cumsum() - rest / 2
-    even = np.searchsorted(middles, rest.sum() * np.arange(1, parts) / parts * (1 + 1e-12))
-    return np.setdiff1d(np.union1d(fences, even), [0, len(mass)]).astype(np.intp)
+@kernel
+def _edges(in_order: Floats, weights: Floats, bins: int, out: Floats) -> int:
+    """Fill in the edges of sorted values, with any NaN last, and return how many there are."""
+    values, mass, distinct = np.empty(len(in_order)), np.zeros(len(in_order)), 0
+    for i in range(len(in_order)):
+        if in_order[i] == in_order[i]:
+            distinct += i == 0 or in_order[i] != in_order[i - 1]
+            values[distinct - 1] = in_order[i]
+            mass[distinct - 1] += weights[i]
+    if distinct < 2:
+        return 0
+    starts, edges = _bin_starts(mass[:distinct], bins), 1
+    out[0] = values[0] - (values[1] - values[0]) / 2
+    for v in range(1, distinct):
+        if starts[v] or distinct <= bins:
+            below, above = values[v - 1], values[v]
+            out[edges], edges = max(below / 2 + above / 2, np.nextafter(below, np.inf)), edges + 1
+    below, last = values[distinct - 2], values[distinct - 1]
+    out[edges] = max(last + (last - below) / 2, np.nextafter(last, np.inf))
+    return edges + 1
+
+
+@formula
+def _bin_starts(mass: Floats, bins: int) -> Flags:
+    """Which distinct values start a bin. Spikes take a bin each, and others share the rest."""
+    spike = mass.sum() / bins
+    starts, fences, rest = np.zeros(len(mass), np.bool_), 0, 0.0
+    for v in range(len(mass)):
+        starts[v] = v > 0 and max(mass[v - 1], mass[v]) >= spike
+        fences, rest = fences + starts[v], rest + mass[v] * (mass[v] < spike)
+    while fences >= bins:  # The fences of the smallest spikes go.
+        weakest, height = 0, np.inf
+        for v in range(1, len(mass)):
+            if starts[v] and max(mass[v - 1], mass[v]) <= height:
+                weakest, height = v, max(mass[v - 1], mass[v])
+        starts[weakest], fences = False, fences - 1
+    parts, part, passed = bins - fences, 1, 0.0
+    for v in range(len(mass)):
+        own = mass[v] * (mass[v] < spike)
+        # A value joins the bin in which the middle of its weight falls.
+        while part < parts and passed + own / 2 >= rest * part / parts * (1 + 1e-12):
+            starts[v], part = True, part + 1
+        passed += own
+    return starts
 
 
 @kernel
