@@ -98,8 +98,7 @@ class ForestFactor(TableFactor[ForestEncoding]):
 
     @property
     def obeys_chain_rule(self) -> bool:
-        has_orphans = self.seen.count[:, self.encoding.is_orphan].any()
-        return super().obeys_chain_rule and not (has_orphans or self._is_shrunk.any())
+        return False  # A naive base moves with the row, and an orphan is summed over its parent.
 
     def log_evidence(self) -> Floats:
         log_widths = self.seen.count.sum(axis=0) * self.encoding.log_widths

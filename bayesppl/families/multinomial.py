@@ -98,6 +98,12 @@ class MultinomialFactor(TableFactor[WordEncoding]):
     def scorer_without(self, label: int, weight: float, estimate: Estimate) -> Scorer | None:
         if self.priors.is_marginal.any():
             return None
+        if self.priors.mu.ndim > 2:
+            at_each = (
+                replace(self, changed_priors=self.priors._replace(mu=mu)) for mu in self.priors.mu
+            )
+            scorers: list[Any] = [one.scorer_without(label, weight, estimate) for one in at_each]
+            return Terms(lambda values: np.hstack([scorer.terms(values) for scorer in scorers]))
         of_others = self.scorer(estimate)
         belief, at_mode = self.belief_and_mode(estimate, self.prior)
         before = belief.mass(at_mode)[label]

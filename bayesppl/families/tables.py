@@ -194,7 +194,11 @@ class TableFactor[E: TableEncoding](Conjugate[Dirichlet], Factor[E]):
     def scorer_without(self, label: int, weight: float, estimate: Estimate) -> Scorer | None:
         if estimate.name == "map" and self.priors.is_marginal.any():
             return None  # The row moves the other levels' pseudo-counts across 1.
-        return self.scorer_given(self.point_without(label, weight, estimate))
+        # Where μ has leading axes, the classes at one value follow those at another.
+        log_theta = self.point_without(label, weight, estimate)["theta"]
+        return self.scorer_given(
+            {"theta": np.concatenate(log_theta) if log_theta.ndim > 2 else log_theta}
+        )
 
     def point_without(
         self, label: int, weight: float, estimate: Estimate, was_counted: bool = True

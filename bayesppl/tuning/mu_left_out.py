@@ -7,14 +7,15 @@ By the chain rule, the evidence of the other rows is that of all of them less th
 Both are smooth in log μ, so their values at a few nodes give them between the nodes, to rounding.
 """
 
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.polynomial.chebyshev import chebpts1, chebval, chebvander
 from scipy import sparse
-from scipy.special import logsumexp
+from scipy.special import log_softmax, logsumexp
 
 from bayesppl.arrays import Floats, Ints
 from bayesppl.compiled import chunks
@@ -23,7 +24,7 @@ from bayesppl.factors.parts import Estimate
 from bayesppl.factors.scorers import Scorer, Terms
 from bayesppl.inference import predictions
 from bayesppl.inference.gathering import Labelled
-from bayesppl.inference.leave_one_out import Answers, leave_one_out, leave_one_out_deciding
+from bayesppl.inference.leave_one_out import Answers, alike, leave_one_out, leave_one_out_deciding
 from bayesppl.inference.mixture import MuPosterior
 from bayesppl.model import Posterior
 from bayesppl.tuning.mu import (
@@ -37,8 +38,8 @@ from bayesppl.tuning.mu import (
 
 NODES = chebpts1(18)
 _TO_COEFFICIENTS = np.linalg.inv(chebvander(NODES, len(NODES) - 1))
-# The most terms, nodes × terms × classes × rows, that are held at once.
-MOST_TERMS = 2**25
+# The most terms, points × terms × classes × rows, that are held at once.
+MOST_TERMS = 2**23
 PREDICTIVE = Estimate("predictive")
 
 
@@ -53,17 +54,18 @@ def leave_one_out_learning_mu(
         return leave_one_out(posterior, data, question)
     curves = Curves(posterior, data, is_shared_and_learned(setting))
     has_prior = curves.is_shared and not isinstance(setting, str)
-    if not curves.can_be_subtracted() or (
-        has_prior and (curves.count > 1 or posterior.estimate.name != "predictive")
-    ):
-        decide = partial(decide_mu, setting=setting)
-        return leave_one_out_deciding(posterior, data, question, lambda x: decide(x).posterior)
-    score = partial(_at_best_mu, curves)
-    if has_prior:
-        score = partial(_over_mu, curves, decide_mu(posterior, setting).learned)  # type: ignore[arg-type]
     rows, per_row = np.arange(data.rows.count), len(curves.powers) * len(posterior.classes)
-    spans = chunks(len(rows), MOST_TERMS // (len(NODES) * per_row))
-    scores = np.hstack([score(rows[span]) for span in spans])
+    parts = [rows[span] for span in chunks(len(rows), MOST_TERMS // (len(COARSE) * per_row))]
+    decide, scores = partial(decide_mu, setting=setting), np.full(1, np.nan)
+    # A prior on μ gives the other estimates a median for each row, which the nodes do not.
+    is_averaged = curves.count == 1 and posterior.estimate.name == "predictive"
+    if curves.can_be_subtracted() and not has_prior:
+        scores = np.hstack([_at_best_mu(curves, part) for part in parts])
+    elif curves.can_be_subtracted() and is_averaged:
+        mu = decide(posterior).posterior.hyperparameters["mu"]
+        scores = np.hstack([_over_mu(curves, mu, part) for part in parts])
+    if np.isnan(scores).any():
+        return leave_one_out_deciding(posterior, data, question, lambda x: decide(x).posterior)
 
     others = [f for f in range(len(posterior.factors)) if f not in curves.moving]
     factors: list[Any] = [*(posterior.factors[f] for f in others), _Scored()]
@@ -119,53 +121,69 @@ class Curves:
             )
         )
 
-    def at(self, log_mu: Floats, rows: Ints, with_scores: bool) -> tuple[Floats, Floats]:
-        """At one μ a curve: the evidence of the others, curves × rows; and, if wanted, the rows'
-        tempered scores, curves × classes × rows."""
-        mu, factors, evidence = np.exp(log_mu), [], np.zeros(self.count)
+    def at(self, log_mu: Floats, rows: Ints) -> "Along":
+        """The curves of these rows at points, each of which has a log μ for every curve."""
+        mu, factors, evidence = np.exp(log_mu)[:, None], [], np.zeros(log_mu.shape)
         for factor, curves in zip(self.factors, self.curve_of, strict=True):
-            factor = factor.with_mu(mu[0]) if self.is_shared else factor
-            factors.append(factor.with_mu(mu[curves], own=True) if factor.learns_mu else factor)
-            evidence += np.bincount(curves, factors[-1].log_evidence(), self.count)
-        terms = self._terms(factors, PREDICTIVE, rows)
-        own = self._by_curve(terms[:, self.data.labels[rows], np.arange(len(rows))])
-        if not with_scores:
-            return evidence[:, None] - own, np.empty(0)
-        if self.posterior.estimate.name != "predictive":
-            terms = self._terms(factors, self.posterior.estimate, rows)
-        return evidence[:, None] - own, self._by_curve(terms * self.powers[:, None, None])
+            factor = factor.with_mu(mu[..., :1]) if self.is_shared else factor
+            factors.append(
+                factor.with_mu(mu[..., curves], own=True) if factor.learns_mu else factor
+            )
+            np.add.at(evidence.T, curves, factors[-1].log_evidence().T)
+        terms = self._terms(factors, PREDICTIVE, len(mu), rows)
+        own = np.take_along_axis(terms, self.data.labels[rows][None, None, None], axis=2)[:, :, 0]
 
-    def _terms(self, factors: list[Any], estimate: Estimate, rows: Ints) -> Floats:
-        ones = [np.ones(len(self.posterior.powers[f])) for f in self.moving]
-        posterior = Posterior(self.posterior.shares, factors, estimate, ones)
-        terms = np.empty((len(self.powers), len(posterior.classes), len(rows)))
-        for part, found in leave_one_out(posterior, self.data, predictions.terms, len(terms), rows):
-            terms[..., rows.searchsorted(part)] = found[1:]
-        return terms
+        def scores() -> Floats:
+            estimate = self.posterior.estimate
+            found = (
+                terms
+                if estimate.name == "predictive"
+                else self._terms(factors, estimate, len(mu), rows)
+            )
+            return self._by_curve(found * self.powers[:, None, None, None])
+
+        return Along(evidence[..., None] - self._by_curve(own), scores)
+
+    def _terms(self, factors: list[Any], estimate: Estimate, points: int, rows: Ints) -> Floats:
+        """Held-out terms × points × classes × rows."""
+        terms = np.empty((len(self.powers), points * len(self.posterior.classes), len(rows)))
+        for label, weight, members in alike(self.data, rows):
+            pairs = zip(factors, self.data.rows[members].values, strict=True)
+            found = [f.scorer_without(label, weight, estimate).terms(x) for f, x in pairs]
+            terms[..., rows.searchsorted(members)] = np.concatenate(found)
+        return terms.reshape(len(terms), points, -1, len(rows))
 
     def _by_curve(self, by_term: Floats) -> Floats:
-        if self.count == 1:
-            return by_term.sum(axis=0, keepdims=True)
+        """From terms × points × ..., to points × curves × ..."""
         pairs = zip(self.curve_of, self.moving, strict=True)
         curves = np.concatenate([x[: len(self.posterior.powers[f])] for x, f in pairs])
         member = sparse.csc_array((np.ones(len(curves)), curves, np.arange(len(curves) + 1)))
-        return (member @ by_term.reshape(len(curves), -1)).reshape(-1, *by_term.shape[1:])
+        sums = member @ by_term.reshape(len(curves), -1)
+        return sums.reshape(-1, *by_term.shape[1:]).swapaxes(0, 1)
+
+
+class Along(NamedTuple):
+    # That of the other rows, points × curves × rows.
+    log_evidence: Floats
+    # Gives the rows' tempered scores, points × curves × classes × rows.
+    scores: Callable[[], Floats]
 
 
 def _at_best_mu(curves: Curves, rows: Ints) -> Floats:
     """The rows' scores, classes × rows, at the μ of highest evidence without each."""
-    coarse = [curves.at(np.full(curves.count, log_mu), rows, False)[0] for log_mu in COARSE]
-    start, is_peak = coarse_best(np.array(coarse))
-    scores = np.zeros((len(curves.posterior.classes), len(rows)))
+    coarse = curves.at(COARSE[:, None].repeat(curves.count, axis=1), rows)
+    start, is_peak = coarse_best(coarse.log_evidence)
+    # A row whose subtraction lost its digits keeps NaN.
+    scores = np.zeros((len(curves.posterior.classes), 1)) * coarse.log_evidence.sum(axis=(0, 1))
     waiting = np.ones(start.shape, np.bool_)
     # Most rows leave the best μ near where it was, so one set of nodes serves them all.
     while len(near := np.flatnonzero(waiting.any(axis=0))):
         centre = start[np.arange(curves.count), waiting.argmax(axis=1)]
         served = (waiting & (start == centre[:, None]))[:, near]
         near, served = near[served.any(axis=0)], served[:, served.any(axis=0)]
-        at_nodes = [curves.at(centre + REACH * node, rows[near], True) for node in NODES]
+        along = curves.at(centre + REACH * NODES[:, None], rows[near])
         evidence, score = (
-            np.tensordot(_TO_COEFFICIENTS, x, 1) for x in zip(*at_nodes, strict=True)
+            np.tensordot(_TO_COEFFICIENTS, x, 1) for x in (along.log_evidence, along.scores())
         )
         flat = evidence.reshape(len(NODES), -1)
         offset = refined_best(lambda x: chebval(x / REACH, flat, False), np.zeros(flat.shape[1]))  # noqa: B023
@@ -178,9 +196,6 @@ def _at_best_mu(curves: Curves, rows: Ints) -> Floats:
 
 def _over_mu(curves: Curves, mu: MuPosterior, rows: Ints) -> Floats:
     """Likewise, averaged over μ's posterior without each row, on the nodes of the whole one."""
-    log_weights, total = [], np.full((len(curves.posterior.classes), len(rows)), -np.inf)
-    for node, log_weight in zip(mu.nodes, mu.log_prior_weights, strict=True):
-        (evidence,), (score,) = curves.at(np.log([node]), rows, True)
-        log_weights.append(log_weight + evidence)
-        total = np.logaddexp(total, log_weights[-1] + score)
-    return total - logsumexp(log_weights, axis=0)
+    along = curves.at(np.log(mu.nodes)[:, None], rows)
+    log_weights = log_softmax(mu.log_prior_weights[:, None] + along.log_evidence[:, 0], axis=0)
+    return logsumexp(log_weights[:, None] + along.scores()[:, 0], axis=0)

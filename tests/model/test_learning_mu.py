@@ -108,7 +108,7 @@ def test_leave_one_out_learns_mu_again_without_recounting(params, monkeypatch):
     X, y = long_mixed(0)
     expected = refitted(params, X, y, each_left_out(45)[:15], "predict_joint_log_proba")
     monkeypatch.setattr(mu_left_out, "leave_one_out_deciding", None)
-    monkeypatch.setattr(mu_left_out, "MOST_TERMS", 18 * 3 * 4 * 30)
+    monkeypatch.setattr(mu_left_out, "MOST_TERMS", 43 * 3 * 4 * 30)
     found = bp.NaiveBayes(**params).held_out(X, y).joint_log_proba()
     # The search for μ stops at steps of 6e-5 in its log, and rounding may tip it to the next.
     assert_allclose(found[:15], expected, atol=1e-4)
