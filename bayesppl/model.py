@@ -160,7 +160,7 @@ class Posterior:
 
     def softened(self, log_alpha: float) -> "Posterior":
         factors = [factor.softened(log_alpha) for factor in self.factors]
-        return Posterior(self.shares.softened(log_alpha), factors, self.estimate, self.powers)
+        return Posterior(self.shares, factors, self.estimate, self.powers)
 
     def log_evidence(self) -> float:
         """log p(X, y): the parts are independent, so their evidences multiply."""

@@ -40,7 +40,8 @@ def markdown(doc):
 
 
 def members(kind):
-    for name, member in vars(kind).items():
+    own = [base for base in reversed(kind.__mro__) if base.__module__.startswith("bayesppl")]
+    for name, member in {n: m for base in own for n, m in vars(base).items()}.items():
         is_value = isinstance(member, property | cached_property)
         if name[0] != "_" and (is_value or inspect.isfunction(member)) and member.__doc__:
             text = " ".join(markdown(member.__doc__).split())

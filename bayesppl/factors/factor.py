@@ -122,6 +122,10 @@ class Factor[E: Encoding](Part):
         """The factor with the model's μ at a number, or at an array (..., 1, 1) of them."""
         return self
 
+    def softened(self, log_alpha: float) -> Self:
+        """The factor in which a count of zero stands at α, as α goes to 0."""
+        return self
+
     def pooled(self) -> Self:
         """The factor if the class made no difference: all its rows as those of one class."""
         earlier = self.earlier and self.earlier.pooled()

@@ -114,10 +114,6 @@ class Part(ABC):
     def describe(self, index: int) -> str:
         """The generative model of one piece of `log_evidence`, with its resolved prior."""
 
-    def softened(self, log_alpha: float) -> Self:
-        """The part in which a count of zero stands at α, as α goes to 0."""
-        return self
-
     @property
     def is_proper(self) -> bool:
         return True

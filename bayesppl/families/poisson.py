@@ -63,7 +63,7 @@ class Gamma(Belief):
 
     shape: Floats
     rate: Floats
-    # What a mode of zero stands at; see `Part.softened`.
+    # What a mode of zero stands at; see `Factor.softened`.
     log_alpha: float = -np.inf
 
     flat: ClassVar[dict[str, float]] = {"shape": 1, "rate": 0}

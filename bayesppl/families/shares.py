@@ -22,7 +22,6 @@ class LearnedShares(Conjugate[Dirichlet], Shares):
     classes: Sequence[Any]
     class_counts: Floats
     pseudo_counts: Floats
-    log_alpha: float = -np.inf
 
     @cached_property
     def seen(self) -> Statistics:  # type: ignore[override]
@@ -33,7 +32,7 @@ class LearnedShares(Conjugate[Dirichlet], Shares):
         size, total = len(self.classes), self.pseudo_counts.sum()
         base = self.pseudo_counts / total if total else np.full(size, 1 / size)
         tables = Tables(np.array([size]))
-        return Dirichlet(self.pseudo_counts[None], 0.0, tables, base, self.log_alpha)
+        return Dirichlet(self.pseudo_counts[None], 0.0, tables, base)
 
     def log_shares(self, estimate: Estimate) -> Floats:
         return self.point(estimate)["theta"][0]
@@ -42,9 +41,6 @@ class LearnedShares(Conjugate[Dirichlet], Shares):
         counts = self.class_counts.copy()
         counts[label] -= weight
         return replace(self, class_counts=counts)
-
-    def softened(self, log_alpha: float) -> Self:
-        return replace(self, log_alpha=log_alpha)
 
     @property
     def is_proper(self) -> bool:

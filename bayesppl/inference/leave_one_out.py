@@ -74,6 +74,7 @@ class Removal:
     def __init__(self, posterior: Posterior, data: Labelled, label: int, weight: float) -> None:
         self.posterior, self.data, self.label, self.weight = posterior, data, label, weight
         self.shares = posterior.shares.without(label, weight)
+        self.log_shares = self.shares.log_shares(posterior.estimate)
         self.shortcuts = cache(self._shortcuts)
 
     def _shortcuts(self, log_alpha: float) -> list[Any]:
@@ -83,9 +84,7 @@ class Removal:
         return [factor.scorer_without(*removed) for factor in posterior.factors]
 
     def joint_at(self, log_alpha: float, scorers: list[Scorer] | None = None) -> Joint:
-        shares = self.shares if log_alpha == -np.inf else self.shares.softened(log_alpha)
-        log_shares = shares.log_shares(self.posterior.estimate)
-        return Joint(log_shares, scorers or self.shortcuts(log_alpha), self.posterior.powers)
+        return Joint(self.log_shares, scorers or self.shortcuts(log_alpha), self.posterior.powers)
 
     def answer(self, question: Question, rows: Ints) -> Floats:
         return question(self.joint_at, self.data.rows[rows])

@@ -169,6 +169,13 @@ def test_an_impossible_row_gets_the_limit_in_alpha(query):
     assert_allclose(unsmoothed.predict_proba([query]), nearly.predict_proba([query]), atol=1e-9)
 
 
+def test_a_class_with_no_row_does_not_inherit_an_impossible_one():
+    model = bp.NaiveBayes(estimate="ml").partial_fit(
+        [list("uuu"), list("vvv")], list("AB"), list("ABC")
+    )
+    assert_allclose(model.predict_proba([["u", "v", None]]), [[0.5, 0.5, 0]])
+
+
 def test_modes():
     X = pd.DataFrame({"v": pd.Categorical(list("aaab"), list("ab"))})
     assert fitted(X, "AAAA", alpha=2).summary().table["map"].iloc[0] == approx(2 / 3)
