@@ -496,8 +496,8 @@ class NaiveBayes(ClassifierMixin, BaseEstimator):
         if any(factor.is_sampled for factor in posterior.factors):
             from bayesppl.sampled.tree import sample_all
 
-            asked = method == "nuts", draws, chains, random_state
-            return sample_all(self.fitted, self._training_, *asked, **nuts_options)
+            options = nuts_options if method == "nuts" else None
+            return sample_all(self.fitted, self._training_, draws, chains, random_state, options)
         if method == "nuts":
             from bayesppl.ppl.sampling import sample_nuts
 

@@ -289,8 +289,11 @@ class SampledFactor(Factor[SampledEncoding]):
     # Describing
 
     def counts(self) -> Parameters:
-        count = self.seen.count
-        return {v.parameter: count if v.by_class else count.sum() for v in self.variables()}
+        by_class, together = self.seen.count, self.seen.count.sum(keepdims=True)
+        return {
+            v.parameter: (by_class if v.by_class else together).repeat(np.size(v.slots), axis=1)
+            for v in self.variables()
+        }
 
     def prior_share(self) -> Parameters:
         return {variable.parameter: np.array(np.nan) for variable in self.variables()}
@@ -302,6 +305,16 @@ class SampledFactor(Factor[SampledEncoding]):
         if not self.is_active:
             return "constant or empty: no influence"
         return f"{self.family!r}, by NUTS:  {self.solution.program.describe()}"
+
+    def points_near(self, grid: Floats) -> Floats:
+        """The points of an even grid, or near it, at which its one column has a density."""
+        if len(self.encoding.sources) > 1 or self.encoding.levels or not self.is_active:
+            raise ValueError(
+                f"Column {self.name!r} has no density of its own. Draw its parameters instead."
+            )
+        grid = np.unique(grid.round()) if self.solution.program.is_discrete else grid
+        terms = self.solution.by_class(self.solution.at("plugin"), grid[:, None])
+        return grid[np.isfinite(terms).any(axis=(0, 1))]
 
     def diagnostics(self) -> Any:
         return self.solution.diagnostics if self.is_active else None

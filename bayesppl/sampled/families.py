@@ -217,12 +217,11 @@ class Ordinal(SampledFamily):
         spread = pm.Data("spread", np.float64(self.spread))
         base = pm.Dirichlet("base", alpha, dims="level")
         shift = pm.ZeroSumNormal("shift", sigma=spread, dims="class")
-        # The odds of being above each level, in the base and then in each class.
-        at_most = pt.cumsum(base)[:-1]
-        odds = (1 - at_most) / at_most * pt.exp(shift)[:, None]
-        edge = pt.zeros_like(shift)[:, None]
-        cumulative = pt.concatenate([edge, 1 / (1 + odds), edge + 1], axis=1)
-        shares = cumulative[:, 1:] - cumulative[:, :-1]
+        # A class turns the base's P(x ≤ j) = c into c / (c + (1 − c)·odds). A level's share is the
+        # difference of two of those, which is written here as a product, so that nothing cancels.
+        upper, odds = pt.cumsum(base), pt.exp(shift)[:, None]
+        below, above = (c + (1 - c) * odds for c in (upper - base, upper))
+        shares = base * odds / (below * above)
         return lambda k: pm.Categorical.dist(p=shares[k])
 
 

@@ -1,11 +1,11 @@
-"""Distributions known through draws."""
+"""Distributions known through draws, with the methods of a frozen SciPy one that callers use."""
 
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
-from bayesppl.arrays import Floats, Reals
+from bayesppl.arrays import Floats, Ints, Reals
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,6 +30,24 @@ class Empirical:
     def cdf(self, x: Reals) -> Floats:
         return self._interpolated(x, *self._steps)
 
+    def pdf(self, x: Reals) -> Floats:
+        """For drawing: the share of the draws near x, over the width of that window."""
+        half = (self.ppf(0.75) - self.ppf(0.25)) / 5
+        return (self.cdf(x + half) - self.cdf(x - half)) / (2 * half)
+
+    # ``dist(*args, **kwds)`` makes it again, and with some of the args, makes a part of it.
+
+    @property
+    def args(self) -> tuple[Ints, ...]:
+        return tuple(np.indices(self.draws.shape[1:]))
+
+    @property
+    def kwds(self) -> dict[str, Floats]:
+        return {}
+
+    def dist(self, classes: Ints, slots: Ints) -> "Empirical":
+        return Empirical(self.draws[:, classes, slots], self.weights)
+
     @cached_property
     def _steps(self) -> tuple[Floats, Floats]:
         """The sorted draws, and the distribution function at the middle of each one's step."""
@@ -39,7 +57,9 @@ class Empirical:
 
     def _interpolated(self, at: Reals, inputs: Floats, outputs: Floats) -> Floats:
         result = at + np.zeros(self.draws.shape[1:])
-        for k, slot in np.ndindex(self.draws.shape[1:]):
-            own = ..., k, slot
-            result[own] = np.interp(result[own], inputs[own], outputs[own])
+        classes, slots = self.draws.shape[1:]
+        for k, slot in np.ndindex(classes, slots):
+            # An axis of length 1 broadcasts.
+            own = ..., k if classes > 1 else slice(None), slot if slots > 1 else slice(None)
+            result[own] = np.interp(result[own], inputs[:, k, slot], outputs[:, k, slot])
         return result

@@ -280,15 +280,18 @@ def over_draws(
 
 def summaries_of(x: Tensor, outputs: Sequence[Tensor]) -> Iterator[Tensor]:
     """The largest parts of some graphs that depend on ``x`` alone, such as ``x.mean()``."""
-    only_x, mixed, found = {x}, set(), {}
+    only_x, mixed, found = {x}, set[Tensor](), list[Tensor]()
     for node in toposort(outputs):
-        roots = [v for v in node.inputs if v.owner is None and not isinstance(v, Constant)]
-        if mixed.intersection(node.inputs) or any(root is not x for root in roots):
+        roots = (v for v in node.inputs if v.owner is None and not isinstance(v, Constant))
+        is_array = all(isinstance(v, pt.TensorVariable) for v in node.outputs)
+        reads_x = not only_x.isdisjoint(node.inputs)
+        reads_more = not mixed.isdisjoint(node.inputs) or any(root is not x for root in roots)
+        if reads_more or (reads_x and not is_array):
             mixed.update(node.outputs)
-            found |= dict.fromkeys(v for v in node.inputs if v in only_x)
-        elif only_x.intersection(node.inputs):
+            found += node.inputs
+        elif reads_x:
             only_x.update(node.outputs)
-    return iter(found)
+    return (v for v in dict.fromkeys([*found, *outputs]) if v in only_x)
 
 
 def evaluated(outputs: Sequence[Tensor]) -> list[np.ndarray]:

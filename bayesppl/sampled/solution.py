@@ -61,7 +61,7 @@ class Solution:
     def chains(self) -> Chains:
         density, family = self.density, self.family
         # Columns with one seed would have correlated draws.
-        seed = [self.random_state, crc32(str(self.program.name).encode())]
+        seed = [self.random_state or 0, crc32(str(self.program.name).encode())]
         run = run_nuts(
             density.compiled,
             family.draws,

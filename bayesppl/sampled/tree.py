@@ -33,18 +33,18 @@ _BY_DRAW = ("chain", "draw")
 def sample_all(
     fit: Fit,
     training: Labelled | None,
-    by_nuts: bool,
     draws: int,
     chains: int,
     random_state: Seed,
-    **options: Any,
+    nuts_options: dict[str, Any] | None,
 ) -> Tree:
-    """``by_nuts`` is for the conjugate factors. Without ``training``, there are only the draws."""
+    """With ``nuts_options``, NUTS draws the conjugate factors too. Without ``training``, the tree
+    has no log likelihood or log prior."""
     posterior, naming = fit.posterior, Naming(fit.posterior)
     check_draws(posterior, draws * chains)
     conjugate, diverging = conjugate_part(posterior), {}
-    if by_nuts and Naming(conjugate).variables:
-        found, statistics = nuts_draws(conjugate, draws, chains, random_state, **options)
+    if nuts_options is not None and Naming(conjugate).variables:
+        found, statistics = nuts_draws(conjugate, draws, chains, random_state, **nuts_options)
         diverging["diverging"] = statistics["diverging"].values
     else:
         found = exact_draws(conjugate, draws * chains, random_state)
