@@ -69,7 +69,7 @@ def along_mu(
     else:
         parts = [(whole.with_statistics(seen).undecided, rows) for seen, rows in held._folds]
     gains = (path.moved(f).log_evidence().sum(axis=-1) - f.log_evidence().sum() for f in moving)
-    return _scored(path, parts, splits, own), (log_evidence(whole) + sum(gains)).tolist()
+    return _scored(path, parts, splits, own), np.add(log_evidence(whole), sum(gains)).tolist()
 
 
 def _scored(
@@ -110,7 +110,8 @@ def _moves(
     zeros, and stands for a missing cell.
     """
     slots, first = [], 1
-    moves, own_moves = [], []
+    moves: list[Floats] = []
+    own_moves: list[Floats] = []
     factors: Sequence[Any] = posterior.factors
     for factor, codes, powers in zip(factors, rows.values, posterior.powers, strict=True):
         if not factor.follows_mu:

@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 from scipy.special import expit, rel_entr
+from scipy.stats import rv_continuous
 
 from bayesppl.arrays import Floats, Ints
 from bayesppl.classifier import NaiveBayes
@@ -62,7 +63,7 @@ def _sensitivities(part: Part) -> list[dict[str, Floats]]:
 
 def _distances(base: Distribution, moved: list[Distribution]) -> Floats:
     """From a marginal to each that a power moved it to: moved × classes × slots."""
-    if not all(hasattr(marginal, "dist") for marginal in (base, *moved)):
+    if not all(isinstance(getattr(m, "dist", None), rv_continuous) for m in (base, *moved)):
         grid = base.ppf(_QUANTILES[:, None])
         below = base.cdf(grid)
         return np.array([_distance(grid, below, marginal.cdf(grid)) for marginal in moved])

@@ -42,3 +42,10 @@ def test_the_whole_prior_of_each_class_is_scaled(weight):
         expected = [sensitivity(prior + likelihood, x) for x in (prior, likelihood)]
         found = table.loc[("test", "theta", label, "+"), ["prior", "likelihood"]]
         assert_allclose(found.astype(float), expected, rtol=0.02)
+
+
+def test_marginals_that_are_not_scipys_are_scaled_too():
+    X = np.random.default_rng(0).normal(size=(30, 2))
+    model = bp.NaiveBayes(numeric=bp.MultivariateNormal(nu0=300)).fit(X, np.arange(30) % 2)
+    correlations = bp.power_sensitivity(model).xs("correlation", level="parameter")
+    assert (correlations["prior"] > correlations["likelihood"]).all()
