@@ -104,3 +104,14 @@ def test_the_command_counts_rows_from_one(tmp_path, capsys):
     found = json.loads(capsys.readouterr().out)
     assert found["cells"][0]["row"] == 7
     assert found["trials"][1]["change"] < 0
+
+
+def test_heavy_tails_are_mended_by_a_student_t_which_then_passes():
+    rng = np.random.default_rng(0)
+    y = rng.integers(2, size=300)
+    X = pd.DataFrame({"a": rng.standard_t(2, 300) + 3 * y})
+    found = bp.check(bp.NaiveBayes(), X, y, sampled=True)
+    assert found.sentences[-2].endswith("Try bp.StudentT().")
+    assert found.suggested.columns == {"a": bp.StudentT()}
+    assert found.trials.change["sampled families"] < 0
+    assert bp.check(found.suggested, X, y).passed
