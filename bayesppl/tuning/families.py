@@ -11,13 +11,16 @@ from bayesppl.inference import predictions
 from bayesppl.inference.gathering import Labelled
 from bayesppl.inference.leave_one_out import leave_one_out
 from bayesppl.model import Posterior
-from bayesppl.tuning.powers import count_terms, sample_of_rows
+from bayesppl.tuning.powers import CROWDED, count_terms, sample_of_rows
 
 BINS = (3, 5, 8, 16, 32, 64, 128)
 # One pseudo-count a bin would swamp a small class once there are many bins.
 BINNED_MU = 2.0
-# The best of many noisy scores flatters itself, so a family must beat the Normal by this many nats.
-HANDICAPS = {Normal: 0, LogNormal: 1, Poisson: 1, Binned: 2}
+# The best of many noisy scores flatters itself, so a family must beat the Normal by this many nats,
+# and by more on a wide, short table.
+HANDICAPS = {LogNormal: 1, Poisson: 1, Binned: 2}
+# On such a table, bins of fewer rows than this are no candidate: their luck is the greatest.
+FEWEST_ROWS_A_BIN = 8
 
 
 def choose_families(
@@ -35,9 +38,23 @@ def choose_families(
     for row, family in zip(scores, candidates, strict=True):
         eligible = ~getattr(family, "support", REAL_LINE).excludes(values).any(axis=0)
         if eligible.any():
-            row[eligible] = _log_scores(*trial(family, np.flatnonzero(eligible)))
-            row -= HANDICAPS[type(family)]
+            posterior, data = trial(family, np.flatnonzero(eligible))
+            handicap = _handicap(family, len(row), data.full_weights().sum())
+            row[eligible] = _log_scores(posterior, data) - handicap
     return [candidates[best] for best in (scores >= scores.max(axis=0) - 1e-6).argmax(axis=0)]
+
+
+def _handicap(family: Family, columns: int, rows: float) -> float:
+    """The nats by which a family must beat the Normal: more, where columns rival rows in number.
+
+    On some columns of noise a family gains a few nats by luck. Their leave-one-out terms keep that
+    luck, and many such columns add up to what looks like a sure signal.
+    """
+    if isinstance(family, Normal):
+        return 0.0
+    if columns > CROWDED * rows and getattr(family, "bins", 0) > rows / FEWEST_ROWS_A_BIN:
+        return np.inf
+    return HANDICAPS[type(family)] + float(np.log1p((3 * columns / rows) ** 4))
 
 
 def _log_scores(posterior: Posterior, data: Labelled) -> Floats:

@@ -1,13 +1,16 @@
 """Attribute weights: a power for each column's likelihood, fitted on leave-one-out terms."""
 
+from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
+from scipy.special import log_softmax
 
 from bayesppl.arrays import Floats, Ints
 from bayesppl.inference import predictions
-from bayesppl.inference.gathering import Labelled
+from bayesppl.inference.gathering import Labelled, gather
 from bayesppl.inference.leave_one_out import leave_one_out
 from bayesppl.model import Posterior
 
@@ -19,6 +22,10 @@ SHARED_SHRINKAGE = 0.25
 # On n rows an added term's penalty is that of its power over n / (n + this), since a few rows are
 # too easy to separate.
 CAUTION_ROWS = 100
+# With more columns than this for each row, the powers are checked on held-out folds.
+CROWDED, FOLDS = 0.4, 5
+# Those few rows gain about this many nats by luck, so the least scale so near the best is taken.
+CHANCE_GAIN = 1.0
 # Past this many leave-one-out terms (rows × columns × classes), a sample of rows stands for all.
 MOST_TERMS = 30_000_000
 _FEWEST_ROWS = 2_000
@@ -43,6 +50,50 @@ def learn_powers(
 
     Those of the first ``own_factors`` shrink toward their mean, and those of added ones toward 0.
     """
+    learn = partial(_penalised_powers, shared=shared, own_factors=own_factors)
+    powers = learn(posterior, data)
+    is_crowded = sum(map(len, posterior.powers[:own_factors])) > CROWDED * data.full_weights().sum()
+    can_refit = data.rows.count >= FOLDS and all(f.is_additive for f in posterior.factors)
+    if is_crowded and can_refit and not shared:
+        return powers * _held_out_scale(posterior, data, learn)
+    return powers
+
+
+def _held_out_scale(
+    posterior: Posterior, data: Labelled, learn: Callable[[Posterior, Labelled], Floats]
+) -> float:
+    """The factor from 0 to 1 on all the powers that suits rows on which none was fitted.
+
+    Among many columns, some agree with the classes by luck, in their leave-one-out terms too. Only
+    rows that had no part in the statistics or in the powers can show how much of the fit that is.
+    """
+    # Dealing the rows out by class and by density makes the folds independent of their order.
+    density = predictions.answer(posterior, predictions.joint_log_proba, data.rows).max(axis=1)
+    order, classes = np.lexsort([density, data.labels]), len(posterior.classes)
+    ends = np.cumsum(list(map(len, posterior.powers)))[:-1]
+    log_shares, scores = posterior.joint.log_shares, np.empty((len(order), classes))
+    for tested in (order[fold::FOLDS] for fold in range(FOLDS)):
+        part = data.take(np.setdiff1d(order, tested))
+        pairs = zip(
+            posterior.factors, gather(posterior.factors, part, classes).by_factor, strict=True
+        )
+        trained = replace(posterior, factors=[f.with_statistics(seen) for f, seen in pairs])
+        trained = replace(trained, powers=np.split(learn(trained, part), ends))
+        scores[tested] = predictions.answer(trained, predictions.log_proba, data.rows[tested])
+    scores, own = np.maximum(scores, -700) - np.maximum(log_shares, -700), data.labels[:, None]
+
+    def loss(scale: float) -> float:
+        log_proba = log_softmax(np.maximum(log_shares, -700) + scale * scores, axis=1)
+        return -data.full_weights() @ np.take_along_axis(log_proba, own, axis=1)[:, 0]
+
+    scales = np.linspace(0, 1, 101)
+    losses = np.array(list(map(loss, scales)))
+    return float(scales[np.argmax(losses <= losses.min() + CHANCE_GAIN)])
+
+
+def _penalised_powers(
+    posterior: Posterior, data: Labelled, shared: bool, own_factors: int | None
+) -> Floats:
     units = [np.ones(len(powers)) for powers in posterior.powers]
     rows = data.full_weights().sum()
     for f in range(own_factors or len(units), len(units)):

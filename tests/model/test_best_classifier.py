@@ -201,3 +201,23 @@ def test_what_it_cannot_do_is_refused():
         best(X, y).partial_fit(X, y)
     with pytest.raises(ValueError, match="need the rows"):
         best(X, y).with_params(dependence=None)
+
+
+@pytest.mark.parametrize("params", [{"dependence": None}, {}])
+def test_a_wide_short_table_of_noise_gives_about_a_coins_log_loss(params):
+    rng, losses = np.random.default_rng(0), []
+    for X, y in zip(rng.normal(size=(3, 440, 60)), rng.integers(2, size=(3, 440)), strict=True):
+        losses.append(log_loss(best(X[:40], y[:40], **params), X[40:], y[40:]))
+    # A coin has 0.69. Fitted to the luck of these columns, a model has well over 1.
+    assert np.mean(losses) < 0.8
+
+
+def test_a_wide_short_table_keeps_its_signal_in_any_order_of_rows():
+    rng = np.random.default_rng(0)
+    y = np.arange(440) % 2
+    X = rng.normal(size=(440, 60)) + 2 * y[:, None] * (np.arange(60) < 4)
+    model, other = (
+        best(X[rows], y[rows], dependence=None) for rows in (np.arange(40), rng.permutation(40))
+    )
+    assert log_loss(model, X[40:], y[40:]) < 0.5
+    assert_allclose(other.predict_proba(X), model.predict_proba(X), atol=1e-3)
