@@ -31,6 +31,7 @@ import bayesppl as bp
 
 OURS = {
     "default": bp.NaiveBayes(),
+    "tree": bp.NaiveBayes(dependence="tree"),
     "tuned": bp.NaiveBayes(numeric="auto", attribute_weights="loo"),
     "best": bp.NaiveBayes(numeric="auto", dependence="auto", attribute_weights="loo"),
 }
