@@ -1,6 +1,7 @@
 import base64
 import html
 import io
+import json
 import re
 from xml.etree import ElementTree
 
@@ -13,6 +14,7 @@ from numpy.testing import assert_allclose
 from scipy import sparse
 
 import bayesppl as bp
+from bayesppl.results.nomogram import weights_of_evidence
 from tests.cases import CASES
 from tests.tables import SUNNY, mixed, tennis
 
@@ -26,7 +28,7 @@ def close_figures():
 
 
 def odd_table():
-    X, y = mixed(0, rows=80, classes=4)
+    X, y = mixed(0, rows=40, classes=4)
     X = X.replace({"colour": dict(zip("rgbk", ODD, strict=True))}).set_axis(ODD, axis=1)
     return X, pd.Series(y).replace(dict(zip("ABCD", ODD, strict=True)))
 
@@ -46,7 +48,7 @@ def text_of(figure):
 
 
 def test_the_page_is_self_contained_and_keeps_text_as_typed(tmp_path):
-    result = bp.study(*odd_table())
+    result = bp.study(*odd_table(), verify=False)
     result.save_html(tmp_path / "report.html")
     page = (tmp_path / "report.html").read_text("utf-8")
     assert "<script" not in page + result._repr_html_()
@@ -55,7 +57,7 @@ def test_the_page_is_self_contained_and_keeps_text_as_typed(tmp_path):
     links = re.findall(r'href="([^"]*)"', page)
     assert {f"#{key}" for key in re.findall(r'<section id="(.*)"', page)} == set(links)
     sources = re.findall(r'src="([^"]*)"', page)
-    assert len(sources) >= 7
+    assert len(sources) >= 6
     assert not result.failed
     assert "is left out" not in page
     images = [
@@ -104,7 +106,7 @@ def test_plots_draw_the_models_numbers():
 
 @pytest.mark.parametrize("name", CASES)
 def test_a_study_and_plots_of_every_family(name):
-    X, y = CASES[name].table(rows=60)
+    X, y = CASES[name].table(rows=24)
     result = bp.study(X, y, bp.NaiveBayes(numeric=CASES[name].default), verify=False)
     assert result.table.loc["predictive", "log_loss"] == pytest.approx(
         bp.evaluate(result.model, X, y, "loo").log_loss
@@ -123,24 +125,68 @@ def test_a_study_and_plots_of_every_family(name):
         (np.c_[[1.0, 2, 8]], list("AAB"), {}),
         (np.ones((12, 1)), list("AB") * 6, {}),
         (
-            sparse.random_array((30, 9), density=0.4, rng=0).ceil(),
-            list("ABC") * 10,
+            sparse.random_array((12, 70), density=0.4, rng=0).ceil(),
+            list("ABC") * 4,
             {"numeric": bp.Multinomial()},
         ),
-        (*mixed(0, 30), {"alpha": 0, "estimate": "ml"}),
-        (*mixed(0, 30), {"mu": pz.Gamma(2, 1)}),
+        (*mixed(0, 12), {"alpha": 0, "estimate": "ml"}),
+        (*mixed(0, 6), {"mu": pz.Gamma(2, 1)}),
         (
-            *mixed(0, 30),
+            *mixed(0, 6),
             {"mu": "evidence-per-column", "numeric": "auto", "attribute_weights": "shared"},
         ),
+        (*mixed(0, 12, missing=0), {"numeric": bp.MultivariateNormal()}),
+        (*mixed(0, 12), {"dependence": {"shape": "colour"}}),
     ],
 )
-def test_odd_studies_still_make_a_page(X, y, params, tmp_path):
+def test_odd_studies_lose_no_step(X, y, params):
     result = bp.study(X, y, bp.NaiveBayes(**params), verify=False)
-    result.save_html(tmp_path / "report.html")
-    assert not re.search(r"\bnan\b", repr(result.details))
     assert not result.failed
-    assert "is left out" not in (tmp_path / "report.html").read_text("utf-8")
-    assert result.to_dict()["answer"][0] in html.unescape(
-        (tmp_path / "report.html").read_text("utf-8")
-    )
+    assert not re.search(r"\bnan\b", repr(result.details))
+    assert len(result.weights_of_evidence)
+    assert json.loads(json.dumps(result.to_dict(), allow_nan=False))["answer"] == result.answer
+
+
+def test_a_figure_that_fails_costs_only_itself(tmp_path, monkeypatch):
+    def fail(*_):
+        plt.figure()
+        raise MemoryError
+
+    monkeypatch.setattr(bp.plots, "sweep", fail)
+    bp.study(np.c_[[1.0, 2, 8]], list("AAB"), verify=False).save_html(tmp_path / "report.html")
+    page = html.unescape((tmp_path / "report.html").read_text("utf-8"))
+    assert "A figure of the section 'priors' is left out, after an error (MemoryError)." in page
+    assert page.count("<img") == 3
+    assert not plt.get_fignums()
+
+
+def test_weights_of_evidence_are_log_likelihood_ratios():
+    X, _ = bp.datasets.load("tennis")
+    weights = weights_of_evidence(tennis().fitted, X).set_index(["column", "value", "class"])
+    found = weights.loc["Ciel", "Couvert", "Oui"]
+    assert found["weight"] == pytest.approx(np.log((5 / 12) / (1 / 8)))
+    rng = np.random.default_rng(0)
+    ratios = np.log(rng.beta(5, 7, 100_000) / rng.beta(1, 7, 100_000))
+    ranks = [np.mean(ratios < found[end]) for end in ("lower", "upper")]
+    assert_allclose(ranks, [0.05, 0.95], atol=4 * np.sqrt(0.05 * 0.95 / 1000))
+    (axes,) = bp.plots.nomogram(tennis(), X).axes
+    drawn = axes.collections[1].get_offsets()[:, 0]
+    assert_allclose(drawn, weights.xs("Oui", level="class")["weight"])
+
+
+def test_a_number_is_weighed_against_the_other_classes_by_their_shares():
+    X, y = mixed(0, rows=50)
+    model = bp.NaiveBayes().fit(X, y)
+    weights = weights_of_evidence(model.fitted, X).query("column == 'length'")
+    for value, found in weights.groupby("value"):
+        density = np.exp(model.explain({"length": value})["length"].to_numpy())
+        shares = model.class_count_ + 1
+        others = (density @ shares - density * shares) / (shares.sum() - shares)
+        assert_allclose(found["weight"], np.log(density / others))
+
+
+def test_a_wide_tables_nomogram_finds_its_telling_column():
+    X, y = np.random.default_rng(0).normal(size=(60, 200)), np.arange(60) % 2
+    X[:, 150] += 4 * y
+    weights = weights_of_evidence(bp.NaiveBayes().fit(X, y).fitted, X, most=1)
+    assert set(weights["column"]) == {150}

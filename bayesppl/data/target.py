@@ -47,13 +47,13 @@ def require_classes(X: Any, y: Any, was_guessed: bool = False) -> None:
 
 
 def _likely_class(table: Table) -> Hashable | None:
-    """Of the columns with a few repeated values: one named like a class, or else an outer one."""
+    """Of the columns with a few repeated values: one named like a class, or else the first."""
     if not table.named:
         return None
     levels = table.data.nunique().to_numpy()
 
     def unlikeness(p: int) -> tuple[bool, bool, int]:
-        return not _CLASS_NAME.search(str(table.names[p])), 0 < p < table.width - 1, levels[p]
+        return not _CLASS_NAME.search(str(table.names[p])), p > 0, levels[p]
 
     candidates = np.flatnonzero((levels > 1) & (levels <= min(table.rows / 2, 100))).tolist()
     candidates = [p for p in candidates if levels[p] <= FEW or not unlikeness(p)[0]]

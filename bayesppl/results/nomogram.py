@@ -64,7 +64,7 @@ def weights_of_evidence(
     strongest = np.argsort(-np.bincount(column_of, sizes), kind="stable")[:most]
     kept = np.concatenate([np.flatnonzero(column_of == column) for column in strongest])
 
-    slots = sum(factor.encoding.width for factor in fit.posterior.factors)
+    slots = sum(factor.encoding.drawn_width for factor in fit.posterior.factors)
     draws = min(MOST_DRAWS, DRAWN_VALUES // max(1, slots * len(classes)))
     bounds = np.full((2, len(kept), len(classes)), np.nan)
     if draws >= FEWEST_DRAWS and fit.posterior.is_proper:

@@ -5,8 +5,10 @@ from typing import NamedTuple, Self
 from bayesppl.classifier import NaiveBayes
 
 FOLDS, HOLDOUTS, TEST_SHARE = 10, 20, 0.2
-# A table past any of these gets half the folds for tuning, half the holdouts, and no mends tried.
+# A table is broad past either of the first two, and large if it is broad or past the third.
 MANY_COLUMNS, MANY_CLASSES, MANY_CELLS = 500, 50, 2_000_000
+# From here, one holdout tests enough rows to stand in for folds.
+ROWS_FOR_A_HOLDOUT = 2_500
 # More test rows than this would not sharpen the learning curve.
 MOST_TEST_ROWS = 2_000
 # Following fragile rows along a sweep draws every parameter at every setting.
@@ -14,34 +16,45 @@ MOST_FOLLOWED_PARAMETERS = 2_000
 
 
 class Plan(NamedTuple):
-    """``protocol`` scores the estimates, and ``sweep_protocol`` the priors: "loo", or folds."""
+    """Each protocol is a ``cv=``: "loo", a number of folds, or a test share."""
 
     protocol: str | int
-    sweep_protocol: str | int
+    sweep_protocol: str | float
+    tuning_protocol: float
+    tunes_structure: bool
     tries_mends: bool
-    tuning_folds: int
-    chooses_families: bool
+    follows_rows: bool
+    # Of the learning curve.
     holdouts: int
     test_share: float
-    follows_rows: bool
 
     @classmethod
     def of(cls, model: NaiveBayes) -> Self:
         rows, columns = int(model.class_count_.sum()), model.n_features_in_
-        classes, folds = len(model.classes_), min(FOLDS, rows)
+        classes, factors = len(model.classes_), model.posterior.factors
         needs_refits = model.fitted.chosen_from_rows or model.mu_ is not None
-        protocol = folds if needs_refits else "loo"
+        is_sampled = any(factor.is_sampled for factor in factors)
         is_broad = columns > MANY_COLUMNS or classes > MANY_CLASSES
-        is_large = is_broad or rows * columns > MANY_CELLS
-        slots = sum(factor.encoding.width for factor in model.posterior.factors)
+        is_large = is_broad or is_sampled or rows * columns > MANY_CELLS
+
+        folds = min(FOLDS, rows)
+        protocol = folds if needs_refits else "loo"
+        quick = TEST_SHARE if rows >= ROWS_FOR_A_HOLDOUT else min(folds, FOLDS // 2)
+        if is_sampled or rows < FOLDS:  # A sampler would run for every size in every holdout.
+            holdouts = 0
+        elif classes > MANY_CLASSES:
+            holdouts = HOLDOUTS // 4
+        else:
+            holdouts = HOLDOUTS // 2 if is_large or needs_refits else HOLDOUTS
+        slots = sum(factor.encoding.drawn_width for factor in factors)
         return cls(
             protocol=protocol,
-            # Leave-one-out builds a model for each class, and folds only ten.
-            sweep_protocol=folds if classes > MANY_CLASSES else protocol,
+            # Leave-one-out builds a model for each class.
+            sweep_protocol=quick if classes > MANY_CLASSES else protocol,
+            tuning_protocol=quick if is_large else folds,
+            tunes_structure=not (is_broad or is_sampled),
             tries_mends=not is_large,
-            tuning_folds=min(folds, FOLDS // 2) if is_large else folds,
-            chooses_families=not is_broad,
-            holdouts=HOLDOUTS // 2 if is_large or needs_refits else HOLDOUTS,
-            test_share=min(TEST_SHARE, MOST_TEST_ROWS / rows),
             follows_rows=slots * classes <= MOST_FOLLOWED_PARAMETERS,
+            holdouts=holdouts,
+            test_share=min(TEST_SHARE, MOST_TEST_ROWS / rows),
         )

@@ -24,7 +24,7 @@ from bayesppl.results.summary import describe_columns
 from bayesppl.sensitivity import Sweep, relevance, sweep
 from bayesppl.sensitivity.paths import label_of, swept_priors
 from bayesppl.studies.failures import Failures
-from bayesppl.studies.plan import FOLDS, Plan
+from bayesppl.studies.plan import Plan
 from bayesppl.studies.results import OWN, TUNED, Results
 
 FOLLOWED_ROWS = 3
@@ -45,10 +45,10 @@ def investigate(model: NaiveBayes, X: Any, y: Any, with_sampler: bool, seed: int
         by_estimate = {name: model.with_params(estimate=name) for name in ESTIMATES}
         estimates = compare(by_estimate, X, y, plan.protocol, random_state=seed)
         baseline = _class_shares_alone(estimates.splits)
-        if model.posterior.is_proper and model.posterior.has_evidence:
+        if model.posterior.has_evidence:
             with failures.of("The columns' relevance"):
                 columns["relevance"] = relevance(model).to_numpy()
-        if len(estimates.splits.codes) >= FOLDS:
+        if plan.holdouts:
             with failures.of("The learning curve"):
                 curve = _curve(by_estimate, X, y, plan, seed)
         announce("Checking the fit")
@@ -58,10 +58,10 @@ def investigate(model: NaiveBayes, X: Any, y: Any, with_sampler: bool, seed: int
         for over in swept_priors(model.fitted):
             with failures.of(f"The sweep of {label_of(over)}"):
                 sweeps.append(_sweep(by_estimate["predictive"], X, y, over, plan, seed))
-        announce("Tuning a model in each fold")
+        announce("Tuning a model")
         with failures.of("The tuned model"):
             pair = {OWN: model, TUNED: NaiveBayes(**model.get_params(deep=False) | tuning)}
-            tuned = compare(pair, X, y, plan.tuning_folds, random_state=seed)
+            tuned = compare(pair, X, y, plan.tuning_protocol, random_state=seed)
     if with_sampler and model.posterior.is_proper:
         announce("Compiling the PyMC model and sampling")
         with failures.of("The check against the sampler"):
@@ -134,5 +134,15 @@ def _sweep(model: NaiveBayes, X: Any, y: Any, over: str, plan: Plan, seed: int) 
 
 
 def _tuning(model: NaiveBayes, plan: Plan) -> dict[str, Any]:
-    chooses = plan.chooses_families and model.numeric is None and model.fitted.schema.numeric.any()
-    return ({"numeric": "auto"} if chooses else {}) | {"attribute_weights": "loo"}
+    """The settings of the best classifier, but for those that the model states itself."""
+    tuning = {}
+    if plan.tunes_structure and model.numeric is None and model.fitted.schema.numeric.any():
+        tuning["numeric"] = "auto"
+    if plan.tunes_structure and model.dependence is None and _has_columns_to_join(model):
+        tuning["dependence"] = "auto"
+    return tuning | {"attribute_weights": "loo"}
+
+
+def _has_columns_to_join(model: NaiveBayes) -> bool:
+    factors = model.posterior.factors
+    return model.n_features_in_ > 1 and not any(f.encoding.accepts_sparse for f in factors)

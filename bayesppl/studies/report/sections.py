@@ -155,16 +155,16 @@ def _fit(study: Results) -> Iterator[Part]:
         return
     settings = ", ".join(f"{name}={value!r}" for name, value in study.tuning.items())
     yield (
-        f"The tuned model {listed([_TUNING[name] for name in study.tuning])}, inside each fold of "
-        f"{study.tuned.splits.protocol}. It is a classifier, and no longer a generative model. "
-        f"To use it, set {settings}."
+        f"The tuned model {listed([_TUNING[name] for name in study.tuning])}. It does so on the "
+        f"training rows alone, and is scored by {study.tuned.splits.protocol}. It is a classifier, "
+        f"and no longer a generative model. To use it, set {settings}."
     )
     yield _scores({name.capitalize(): result for name, result in study.tuned.results.items()})
     if np.isfinite((loss := study.tuned.differences[0]).difference):
-        change, folds = Change.of(loss), counted(loss.wins + loss.ties + loss.losses, "fold")
+        change, units = Change.of(loss), counted(loss.wins + loss.ties + loss.losses, loss.unit)
         yield (
             f"Tuning changes the log loss by {change.size} (90% interval {change.interval}), and "
-            f"lowers it in {loss.wins} of {folds}."
+            f"lowers it in {loss.wins:,} of {units}."
         )
 
 
@@ -203,14 +203,15 @@ def _estimates(study: Results) -> Iterator[Part]:
         yield _changes(found.itertuples(), [f"{rows:,}" for rows in found["size"]], "rows")
 
 
-def _sensitivity(path: Sweep, protocol: str | int) -> Iterator[Part]:
+def _sensitivity(path: Sweep, protocol: str | float) -> Iterator[Part]:
     findings = path.findings
     assert findings is not None
     write = Rounding(findings.rows)
     if meaning := _STRENGTHS.get(findings.label):
         yield meaning
     if protocol != "loo":
-        yield f"Each value is scored by {protocol}-fold cross-validation."
+        how = f"{protocol} folds" if isinstance(protocol, int) else f"a holdout of {protocol:.0%}"
+        yield f"Each value is scored by {how}."
     for part in findings.parts():
         yield part if isinstance(part, str) else _tidied(part)
     if len(marked := path[path["mark"] != ""]):
