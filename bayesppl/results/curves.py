@@ -72,14 +72,16 @@ def density_curves(
     (position,) = positions_of([column], schema.names)
     name = schema.names[position]
     # With its other columns missing, a group's term is this column's marginal density.
-    group = next(f.encoding for f in fit.gathered if position in f.encoding.positions)
-    term = group.term_names[0] if families[position].is_multivariate else name
+    owner = next(f for f in fit.gathered if position in f.encoding.positions)
+    term = owner.encoding.term_names[0] if families[position].is_multivariate else name
     if not schema.numeric[position] or term not in fit.term_names or position in two_valued:
         raise ValueError(f"Column {name!r} has no density of its own. Draw its parameters instead.")
     x = as_query(X, schema.names, schema.named).numbers(np.array([position]))[:][:, 0]
     labels, (low, high) = codes_among(y, classes), (np.nanmin(x), np.nanmax(x))
     even = np.linspace(low - (high - low) / 3, high + (high - low) / 3, 300)
-    grid = getattr(families[position], "support", REAL_LINE).points_near(even)
+    # A sampled factor's support is known only to its likelihood.
+    support: Any = owner if owner.is_sampled else getattr(families[position], "support", REAL_LINE)
+    grid = support.points_near(even)
     curves = {}
     for estimate in ("plugin", "predictive"):
         plain = fit.with_params(estimate=estimate, attribute_weights=None)
