@@ -5,12 +5,13 @@ from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple, Self
 
 import numpy as np
+import pandas as pd
 
 from bayesppl.factors.encoding import Rows
 from bayesppl.factors.parts import Estimate
 from bayesppl.fitting.class_prior import shares_of
 from bayesppl.fitting.settings import Settings
-from bayesppl.inference.gathering import Gathered
+from bayesppl.inference.gathering import Gathered, Labelled
 from bayesppl.inference.unlabelled.completion import (
     MOST_EM_STEPS,
     Completion,
@@ -18,7 +19,8 @@ from bayesppl.inference.unlabelled.completion import (
     expectation_maximisation,
 )
 from bayesppl.inference.unlabelled.gibbs import Run, impute, warmed_up
-from bayesppl.inference.unlabelled.mixing import MixingWarning
+from bayesppl.inference.unlabelled.harm import harm_sentence, nats_lost
+from bayesppl.inference.unlabelled.mixing import UnlabelledWarning
 from bayesppl.inference.unlabelled.posterior import OPTIMA, Imputed
 from bayesppl.model import Conjugate, Posterior
 from bayesppl.tuning.mu import Decided, decide_mu
@@ -38,6 +40,13 @@ class Solved(NamedTuple):
     expected: Gathered
     run: Run
     optima: dict[Estimate, FixedPoint]
+    nats_lost: float
+
+    @property
+    def warnings(self) -> list[str]:
+        mixing = self.run.mixing
+        found = [mixing.sentence() * bool(mixing.faults), harm_sentence(self.nats_lost)]
+        return list(filter(None, found))
 
 
 @dataclass(eq=False)
@@ -45,8 +54,9 @@ class Unlabelled:
     """It is solved when first asked, which a fit does at once."""
 
     count: int
-    # An opened file has none.
-    rows: Rows | None
+    # An opened file has neither these rows nor the labelled ones.
+    rows: Rows | None = None
+    labelled: Labelled | None = None
     solved: Solved | None = field(default=None, repr=False)
 
     def under(self, old: Settings, new: Settings) -> Self:
@@ -64,12 +74,13 @@ class Unlabelled:
         """The posterior of all the rows, from that of the labelled ones with no μ learned."""
         require_summable(settings)
         generative = _generative(labelled, settings)
-        _require_conjugate_and_proper(generative)
+        require_conjugate_and_proper(generative)
         if self.solved is None:
             assert self.rows is not None
-            self.solved = _solve(generative, self.rows, settings)
-            if self.solved.run.mixing.faults:
-                warnings.warn(self.solved.run.mixing.sentence(), MixingWarning, stacklevel=2)
+            assert self.labelled is not None
+            self.solved = _solve(generative, self.rows, self.labelled, settings)
+            for sentence in self.solved.warnings:
+                warnings.warn(sentence, UnlabelledWarning, stacklevel=2)
         resolved, held = _holding_priors(generative, self.solved.expected, settings)
         posterior = Imputed.of(
             replace(held, labelled=labelled),
@@ -90,7 +101,7 @@ class Unlabelled:
             warnings.warn(
                 f"The estimate {estimate.name!r} was still moving after {MOST_EM_STEPS:,} steps of "
                 "EM, as it does where the likelihood is nearly flat. Prefer 'predictive'.",
-                MixingWarning,
+                UnlabelledWarning,
                 stacklevel=2,
             )
         return optima[estimate].expected
@@ -99,35 +110,46 @@ class Unlabelled:
         """With every estimate worked out, as a file holds it."""
         assert self.solved is not None
         assert isinstance(posterior, Imputed)
-        with warnings.catch_warnings(action="ignore", category=MixingWarning):
+        with warnings.catch_warnings(action="ignore", category=UnlabelledWarning):
             for name in OPTIMA:
                 posterior.optimum(posterior.estimate._replace(name=name))
         return self.solved
+
+    def diagnostics(self) -> pd.DataFrame:
+        assert self.solved is not None
+        solved = self.solved
+        more = {"nats_lost": solved.nats_lost, "passed": not solved.warnings}
+        return pd.DataFrame(solved.run.mixing._asdict() | more, ["(unlabelled rows)"])
 
     def note(self, settings: Settings) -> str:
         """For a summary."""
         assert self.solved is not None
         rows = f"{self.count:,} unlabelled {'row is' if self.count == 1 else 'rows are'}"
         own = ", under class shares of their own" * _states_prevalence(settings)
-        return (
-            f"{rows} summed out too{own}. {self.solved.run.mixing.sentence()} The counts below are "
-            "expected ones, and ml, laplace and map are found by EM."
-        )
+        sentences = [
+            f"{rows} summed out too{own}.",
+            *(self.solved.warnings or [self.solved.run.mixing.sentence()]),
+            "The counts below are expected ones, and ml, laplace and map are found by EM.",
+        ]
+        return " ".join(sentences)
 
 
-def _solve(generative: Posterior, rows: Rows, settings: Settings) -> Solved:
+def _solve(generative: Posterior, rows: Rows, labelled: Labelled, settings: Settings) -> Solved:
     moving = Completion(generative)
 
     def expected_from(start: Gathered) -> Gathered:
         return expectation_maximisation(moving, rows, Estimate("plugin"), start, 1e-4).expected
 
-    _, held = _holding_priors(generative, expected_from(moving.nothing(rows)), settings)
+    _, held = _holding_priors(generative, expected_from(moving.nothing()), settings)
     chains = warmed_up(held, rows, settings.random_state)
     # The warm-up may have found a better mode than the one that the labelled rows point to.
-    expected = expected_from(chains[0].added)
+    expected = expected_from(chains.one(0))
     _, held = _holding_priors(generative, expected, settings)
-    run = impute([replace(chain, completion=held) for chain in chains], held.given(expected))
-    return Solved(expected, run, {})
+    run = impute(replace(chains, completion=held), held.given(expected))
+    counts = np.bincount(labelled.labels, labelled.weights, len(generative.classes)).astype(float)
+    shares = shares_of(None, settings.class_alpha, generative.classes, counts)
+    alone = replace(generative, shares=shares, estimate=Estimate("predictive"))
+    return Solved(expected, run, {}, nats_lost(alone, held.given(expected), labelled))
 
 
 def _holding_priors(
@@ -152,11 +174,12 @@ def require_summable(settings: Settings) -> None:
         )
 
 
-def _require_conjugate_and_proper(posterior: Posterior) -> None:
+def require_conjugate_and_proper(posterior: Posterior) -> None:
     for factor in (f for f in posterior.factors if not isinstance(f, Conjugate)):
         raise ValueError(
             f"Column {factor.encoding.names[0]!r} is {type(factor.families[0]).__name__}, and "
-            "unlabelled rows need conjugate families. Give it one, such as Normal or Binned."
+            "unlabelled rows need conjugate families. Give it one: Binned withstands outliers, and "
+            "Categorical suits ordered levels."
         )
     if not posterior.is_proper:
         raise ValueError(

@@ -23,6 +23,7 @@ def header_of(fit: Fit) -> dict[str, Any] | None:
     return {
         "rows": fit.unlabelled.count,
         "mixing": solved.run.mixing._asdict(),
+        "nats_lost": solved.nats_lost,
         "optima": [[*estimate, found.converged] for estimate, found in solved.optima.items()],
         "class_counts": [gathered.class_counts for gathered in _in_order(solved)],
     }
@@ -56,7 +57,7 @@ def read(archive: ZipFile, header: dict[str, Any] | None, labelled: Fit) -> Unla
         for name, ddof, converged in header["optima"]
     }
     run = Run(rest, Mixing(**header["mixing"]))
-    return Unlabelled(header["rows"], None, Solved(expected, run, optima))
+    return Unlabelled(header["rows"], solved=Solved(expected, run, optima, header["nats_lost"]))
 
 
 def _in_order(solved: Solved) -> Sequence[Gathered]:

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import reduce
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -17,6 +16,8 @@ from bayesppl.inference.gathering import Gathered, Labelled, gather
 from bayesppl.model import Posterior
 
 MOST_EM_STEPS = 1000
+# A row is left out of a class in which it has less weight than this.
+NEGLIGIBLE = 1e-100
 
 
 def under_same_prior(factor: Any, seen: Statistics) -> Factor[Any]:
@@ -50,18 +51,19 @@ class Completion:
             labelled.powers,
         )
 
-    def nothing(self, rows: Rows) -> Gathered:
-        """The statistics of none of these rows."""
-        return self.shared(rows[:1], np.zeros((1, len(self.labelled.classes))))
+    def nothing(self) -> Gathered:
+        """The statistics of no rows."""
+        by_factor = [factor.seen.map(np.zeros_like) for factor in self.labelled.factors]
+        return Gathered(np.zeros(len(self.labelled.classes)), by_factor)
 
     def shared(self, rows: Rows, proba: Floats) -> Gathered:
         """The statistics of rows that are in each class with a weight, rows × classes."""
-        factors, classes = self.labelled.factors, proba.shape[1]
-        copies = (
-            Labelled(rows, np.full(rows.count, k, np.int32), np.ascontiguousarray(weights))
-            for k, weights in enumerate(proba.T)
-        )
-        return reduce(Gathered.plus, (gather(factors, copy, classes) for copy in copies))
+        total, classes = self.nothing(), proba.shape[1]
+        for k, weights in enumerate(proba.T):
+            if len(kept := np.flatnonzero(weights > NEGLIGIBLE)):
+                members = Labelled(rows[kept], np.full(len(kept), k, np.int32), weights[kept])
+                total = total.plus(gather(self.labelled.factors, members, classes))
+        return total
 
 
 class FixedPoint(NamedTuple):

@@ -13,8 +13,8 @@ MOST_R_HAT, LEAST_ESS = 1.05, 100
 MOST_SWITCHED = 0.05
 
 
-class MixingWarning(UserWarning):
-    """The classes of the unlabelled rows were not sampled well, or they trade places."""
+class UnlabelledWarning(UserWarning):
+    """Unlabelled rows have left the classes unsettled, or have made the model worse."""
 
 
 class Mixing(NamedTuple):

@@ -84,9 +84,8 @@ class Imputed(Posterior):
         return Draws([{k: np.concatenate([x[k] for x in xs]) for k in xs[0]} for xs in by_part])
 
     def narrowed(self, rows: Rows) -> tuple[Self, Rows]:
-        each = [one.narrowed(rows)[0] for one in self.each]
-        at_mean, rows = super().narrowed(rows)
-        return replace(at_mean, each=each), rows
+        at_mean, read = super().narrowed(rows)
+        return replace(at_mean, each=[one.narrowed(rows)[0] for one in self.each]), read
 
 
 @dataclass(frozen=True)
