@@ -55,7 +55,7 @@ def sweep(result: Sweep, most: int = 4) -> Figure:
             entries["the model's own score"] = axes.axhline(result.own[score], **_OWN_LOOK)
         for number, label in enumerate(_MARKS if score in ("log_evidence", "log_loss") else []):
             if len(rows := marks.index[marks == label]):
-                look = series(number) | {"ls": "", "ms": 7}
+                look = series(number) | {"ls": "", "ms": 6 if number else 11}  # Two may coincide.
                 (entries[label],) = axes.plot(x[rows], table.loc[rows, score], **look)
         if findings and findings.low < findings.high and findings.outcome != "unranked":
             entries["within 1 s.e. of the best"] = axes.axvspan(

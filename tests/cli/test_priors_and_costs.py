@@ -148,3 +148,17 @@ def test_compare_is_compare_many(run, table):
 def test_bad_options_are_named(run, table, words, message):
     run(*words.split(), status=2)
     assert message in run.err
+
+
+@pytest.mark.parametrize(
+    ("words", "params"),
+    [
+        ("--dependence shape=colour", {"dependence": {"shape": "colour"}}),
+        ("--dependence tree", {"dependence": "tree"}),
+        ("--family multivariate-normal", {"numeric": bp.MultivariateNormal()}),
+    ],
+)
+def test_options_that_relax_independence(run, table, words, params):
+    run("fit", "table.csv", "-o", "m", *words.split())
+    expected = bp.NaiveBayes(**params).fit(*table).predict_proba(table[0])
+    assert_allclose(bp.load("m").predict_proba(table[0]), expected)
