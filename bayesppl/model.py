@@ -34,8 +34,8 @@ from bayesppl.factors.statistics import Statistics
 class Belief(ABC):
     """A conjugate distribution over a likelihood's parameters: a prior, or a posterior.
 
-    A subclass is a frozen dataclass whose fields are arrays, classes × slots. Parameters are
-    dicts of such arrays by name, and distributions are SciPy's frozen ones, or behave like them.
+    A subclass is a frozen dataclass whose fields are float arrays, classes × slots. `Parameters`
+    are dicts of such arrays by name. A `Distribution` is a frozen SciPy one of that shape.
     """
 
     # The fields' values at which the density is constant.

@@ -4,24 +4,41 @@ import inspect
 import re
 from functools import cached_property
 from pathlib import Path
-
-from bayesppl.model.summary import Summary
+from textwrap import indent
 
 import bayesppl as bp
-from bayesppl import evaluation, sensitivity
+from bayesppl import checking, evaluation, families, sensitivity
+from bayesppl.fitting.earlier import EarlierStudy
+from bayesppl.fitting.held_out import HeldOut
 from bayesppl.ppl.verification import Verification
+from bayesppl.results.simulation import Simulation
+from bayesppl.results.summary import Summary
 
 PAGE = Path(__file__).with_name("api.md")
 SECTIONS = {
-    "The model": "NaiveBayes merge load",
-    "Families": "Categorical Normal LogNormal Poisson Binned Multinomial Bernoulli",
+    "The model": "NaiveBayes merge load read_priors",
+    "Conjugate families": "Categorical Normal MultivariateNormal LogNormal Poisson Binned "
+    "Multinomial Bernoulli",
+    "Sampled families": "Sampled StudentT Ordinal",
+    "Checking": "check verify testing.check_family",
     "Evaluation": "evaluate score split compare compare_many learning_curve",
-    "Sensitivity": "sweep tipping_points credal_classes power_sensitivity relevance",
-    "The study, verification and data": "study verify read_table datasets.load",
+    "Sensitivity": "sweep tipping_points conflicts credal_classes power_sensitivity relevance",
+    "The study and data": "study read_table datasets.load",
     "Plots": " ".join(f"plots.{name}" for name in bp.plots.__all__),
 }
-RESULTS = [bp.Study, Summary, Verification, sensitivity.Sweep, sensitivity.Findings]
+RESULTS = [bp.Study, Summary, Simulation, EarlierStudy, HeldOut, checking.Check, Verification]
+RESULTS += [sensitivity.Sweep, sensitivity.Findings]
 RESULTS += [getattr(evaluation, name) for name in evaluation.__all__ if name[0].isupper()]
+CLASSES = {
+    "Results": RESULTS,
+    "Warnings": [families.UnseenValueWarning, bp.SamplingWarning, bp.MixingWarning],
+    "What a new family is made of": [
+        families.NumericFamily,
+        families.Belief,
+        families.Statistics,
+        families.Support,
+    ],
+}
 
 
 def call(function):
@@ -33,10 +50,26 @@ def call(function):
 
 
 def markdown(doc):
+    """NumPy's sections as lists."""
     doc = re.sub(r":\w+:`", "`", inspect.cleandoc(doc)).replace("``", "`")
-    doc = re.sub(r"^(\w+)\n-+$", r"\1:\n", doc, flags=re.M)
-    doc = re.sub(r"^([\w, ]+)\n    ", r"- `\1`: ", doc, flags=re.M)
-    return doc.replace("\n    ", "\n  ")
+    text, *sections = re.split(r"^(\w+)\n-+\n", doc, flags=re.M)
+    parts = [text.strip()]
+    for title, body in zip(sections[::2], sections[1::2], strict=True):
+        if title == "Examples":
+            parts.append("Example:\n\n" + indent(body.strip(), "    "))
+        elif title == "Notes":
+            parts.append(body.strip())
+        else:
+            parts.append(
+                f"{title}:\n\n" + "\n".join(map(item, re.split(r"\n(?=\S)", body.strip())))
+            )
+    return "\n\n".join(parts)
+
+
+def item(entry):
+    head, _, text = entry.partition("\n")
+    name, _, kind = head.partition(" : ")
+    return f"- `{name}`{f' ({kind})' if kind else ''}{': ' if text.strip() else ''}{' '.join(text.split())}"
 
 
 def members(kind):
@@ -44,9 +77,10 @@ def members(kind):
     for name, member in {n: m for base in own for n, m in vars(base).items()}.items():
         is_value = isinstance(member, property | cached_property)
         if name[0] != "_" and (is_value or inspect.isfunction(member)) and member.__doc__:
-            text = " ".join(markdown(member.__doc__).split())
+            first, _, rest = markdown(member.__doc__).partition("\n\n")
             if name != "parts" and not name.endswith("_request"):
-                yield f"- `.{name}{'' if is_value else call(member)}`: {text}"
+                line = f"- `.{name}{'' if is_value else call(member)}`: {' '.join(first.split())}"
+                yield line + (f"\n\n{indent(rest, '  ')}\n" if rest else "")
 
 
 def entry(title, thing):
@@ -70,7 +104,8 @@ def page():
             for step in name.split("."):
                 thing = getattr(thing, step)
             parts.append(entry(f"bp.{name}{call(thing)}", thing))
-    parts += ["## Results", *(entry(kind.__name__, kind) for kind in RESULTS)]
+    for section, kinds in CLASSES.items():
+        parts += [f"## {section}", *(entry(kind.__name__, kind) for kind in kinds)]
     return "\n\n".join(parts) + "\n"
 
 
