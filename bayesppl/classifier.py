@@ -548,6 +548,8 @@ class NaiveBayes(ClassifierMixin, BaseEstimator):
 
     @property
     def diagnostics_(self) -> pd.DataFrame:
+        if self.fitted.unlabelled:
+            return self.fitted.unlabelled.diagnostics()
         found = diagnostics_of(self.posterior)
         table = pd.DataFrame(list(found.values()), list(found), list(Diagnostics._fields))
         return table.assign(passed=[not one.faults for one in found.values()])

@@ -11,6 +11,7 @@ from bayesppl.data.queries import as_query, positions_of
 from bayesppl.factors.parts import Distribution, Estimate
 from bayesppl.families.support import REAL_LINE
 from bayesppl.fitting.fit import Fit
+from bayesppl.inference.unlabelled.posterior import EvenMixture
 from bayesppl.results.explanation import explain
 
 
@@ -26,7 +27,8 @@ class ParameterCurve(NamedTuple):
 
 def parameter_curves(fit: Fit, column: Hashable, most: int) -> list[ParameterCurve]:
     """The curves of a column's parameters, or of its ``most`` frequent levels."""
-    known = [(f, name) for f in fit.posterior.factors for name in f.encoding.evidence_names]
+    pairs = zip(fit.posterior.factors, fit.posterior.parts, strict=False)
+    known = [(part, name) for f, part in pairs for name in f.encoding.evidence_names]
     factor, name = known[positions_of([column], [name for _, name in known])[0]]
     factor.require_proper()
     scalars = [
@@ -40,7 +42,7 @@ def parameter_curves(fit: Fit, column: Hashable, most: int) -> list[ParameterCur
     priors, posteriors, curves = factor.marginals(data_power=0), factor.marginals(), []
     for parameter, _, level, slot in (scalars[i] for i in np.sort(commonest)):
         # A parameter that the classes share has one row, which stands for each of them.
-        shape = len(factor.classes), points["map"][parameter].shape[1]
+        shape = len(fit.schema.classes), points["map"][parameter].shape[1]
         prior, marginal = (_of_slot(m[parameter], shape, slot) for m in (priors, posteriors))
         # Each class gets points across the panel, and more where its own density lies.
         own = marginal.ppf(np.linspace(0.002, 0.99, 80))
@@ -57,8 +59,11 @@ def parameter_curves(fit: Fit, column: Hashable, most: int) -> list[ParameterCur
 
 
 def _of_slot(frozen: Distribution, shape: tuple[int, ...], slot: int) -> Distribution:
+    if isinstance(frozen, EvenMixture):
+        return EvenMixture(_of_slot(frozen.each, (len(frozen.each.mean()), *shape), slot))
+
     def cut(values: Floats) -> Floats:
-        return np.broadcast_to(values, shape)[:, slot, None]
+        return np.broadcast_to(values, shape)[..., slot, None]
 
     return frozen.dist(*map(cut, frozen.args), **{k: cut(v) for k, v in frozen.kwds.items()})
 
