@@ -116,7 +116,9 @@ class Fit:
             return None
         pairs = zip(empty, self.gathered, strict=True)
         factors = [replace(new, encoding=own.encoding, seen=own.seen) for new, own in pairs]
-        unlabelled = self.unlabelled and self.unlabelled.under(old, settings)
+        # A learned tree's default base turns on the estimate, so the bases in use are compared.
+        in_use = (each.changed(base=each.smoothing.base) for each in (old, settings))
+        unlabelled = self.unlabelled and self.unlabelled.under(*in_use)
         return Fit(settings, schema, self.class_counts, factors, unlabelled)
 
     def with_settings(self, settings: Settings) -> "Fit":
