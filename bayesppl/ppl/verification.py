@@ -16,11 +16,10 @@ from bayesppl.model import Posterior
 from bayesppl.ppl.subset import sampleable
 from bayesppl.results.naming import Naming
 from bayesppl.results.summary import TEMPERED, diagnostics_of, moments, point_estimates
-from bayesppl.results.trees import Tree, from_tree
+from bayesppl.results.trees import LEAST_ESS, MOST_R_HAT, Tree, from_tree
 
 # The chance, over all parameters together, that correct draws are called wrong.
 LEVEL = 0.001
-LEAST_ESS, MOST_R_HAT = 400, 1.02
 # How far a closed-form optimum may be from PyMC's, in interquartile ranges of the posterior.
 OPTIMUM_TOLERANCE = 1e-3
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from bayesppl.arrays import Flags, Floats
 from bayesppl.display import counted
-from bayesppl.ppl.verification import LEAST_ESS, MOST_R_HAT
+from bayesppl.results.trees import LEAST_ESS, MOST_R_HAT
 
 
 class SamplingWarning(UserWarning):

@@ -1,5 +1,6 @@
 """The posterior of one sampled factor: its draws, and the estimates that follow from them."""
 
+import sys
 import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -18,6 +19,8 @@ from bayesppl.sampled.program import Named, Program
 from bayesppl.sampled.rows import DistinctRows, SampledEncoding
 
 OPTIMA, TERMS = ("ml", "map"), ("prior", "likelihood")
+# From here on, a run takes long enough to deserve a progress bar.
+_MANY_ROWS = 5_000
 
 
 class Chains(NamedTuple):
@@ -69,7 +72,7 @@ class Solution:
             np.random.default_rng(None if self.random_state is None else seed),
             tune=family.tune,
             target_accept=family.target_accept,
-            progress_bar=False,
+            progress_bar=len(self.seen.weights) > _MANY_ROWS and sys.stderr.isatty(),
         )
         free = run.free.reshape(-1, density.size)
         return Chains(density.variables_at(free), run.statistics["diverging"].values, free)

@@ -7,6 +7,7 @@ import pytest
 from scipy import stats
 
 import bayesppl as bp
+from bayesppl.results.curves import parameter_curves
 
 M0, KAPPA0, NU0, VARIANCE0 = 0.5, 0.5, 3.0, 1.5
 EXACT = bp.Normal(m0=M0, kappa0=KAPPA0, nu0=NU0, s0=VARIANCE0**0.5)
@@ -131,3 +132,10 @@ def test_held_out_distribution_function(fitted, small):
     predictives = (model.posterior.factors[0].posterior.predictive() for model in refits)
     wanted = [p.cdf(value)[1, 0] for p, value in zip(predictives, x, strict=True)]
     assert found == pytest.approx(wanted, abs=MONTE_CARLO, nan_ok=True)
+
+
+def test_drawn_densities(fitted):
+    curve = next(c for c in parameter_curves(fitted[0].fitted, "x", 9) if c.name == "mean")
+    factor = next(f for f in fitted[1].posterior.factors if f.encoding.names == ["x"])
+    wanted = factor.marginals()["mean"].pdf(curve.grid)
+    assert curve.posterior == pytest.approx(wanted, abs=0.2 * wanted.max())

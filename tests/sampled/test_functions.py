@@ -8,6 +8,7 @@ import xarray as xr
 from scipy import stats
 
 import bayesppl as bp
+from models.zero_inflated import zero_inflated
 
 
 def by_site(x):
@@ -77,9 +78,16 @@ def test_opening_takes_the_function_and_refuses_another(grouped, sites, tmp_path
             bp.load(path, other)
 
 
-def test_a_query_outside_the_support_is_refused(robust):
-    with pytest.raises(ValueError, match="'bill_length_mm' holds infinity"):
-        robust.predict({"bill_length_mm": np.inf})
+def test_a_query_outside_the_support_is_refused():
+    X, y = pd.DataFrame({"visits": [0, 0, 1, 3, 0, 5, 7, 0] * 5}), [0, 0, 0, 0, 1, 1, 1, 1] * 5
+    model = bp.NaiveBayes(numeric=bp.Sampled(zero_inflated), random_state=0).fit(X, y)
+    for value in (-1, 2.5):
+        with pytest.raises(
+            ValueError, match=f"'visits' holds {value}, which its likelihood cannot"
+        ):
+            model.predict({"visits": value})
+    factor = model.posterior.factors[0]
+    assert factor.points_near(np.linspace(-2, 3, 30)).tolist() == [0, 1, 2, 3]
 
 
 def returning(make):
