@@ -81,6 +81,9 @@ def parse(argv: Sequence[str] | None) -> argparse.Namespace:
     fit = command("fit", "fit a model and save it")
     fit.add_argument("file", metavar="FILE", help=table)
     fit.add_argument("-o", "--output", metavar="MODEL", required=True)
+    fit.add_argument(
+        "--unlabelled", action="store_true", help="learn from the rows with no class too"
+    )
 
     predict = command("predict", "write each row's class and probabilities")
     predict.add_argument("model", metavar="MODEL")

@@ -25,6 +25,7 @@ from bayesppl.cli.inputs import (
     read_options,
     unlabelled_note,
 )
+from bayesppl.cli.unlabelled import fit_every_row
 from bayesppl.data.costs import cost_matrix
 from bayesppl.data.files import ReadOptions, fold_table, read_queries, write_table
 from bayesppl.data.queries import positions_of
@@ -50,7 +51,9 @@ class Fitted(NamedTuple):
 def fit(arguments: Namespace) -> int:
     settings = Settings(**model_params(arguments))
     check_output(arguments.output, arguments.file, *prior_files(arguments))
-    if _needs_all_rows(settings):
+    if arguments.unlabelled:
+        model = fit_every_row(settings, arguments)
+    elif _needs_all_rows(settings):
         model = fit_table(settings, Training.of(*read_labelled(arguments.file, arguments)))[0]
     else:
         model = _fit_chunks(settings, arguments)
