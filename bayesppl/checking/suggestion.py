@@ -21,6 +21,8 @@ from bayesppl.fitting.training import Training
 FOLDS = 5
 # So that a probability of 0 leaves a loss that can be compared.
 WORST_LOSS = 50.0
+# One ruined row makes a standard error as large as the gap, so a gap must be small as well.
+NEGLIGIBLE_LOSS, NEGLIGIBLE_SHARE = 0.01, 0.1
 AS_IT_IS = "the model as it is"
 _TRIAL = ["log_loss", "change", "standard_error"]
 
@@ -34,7 +36,7 @@ class Suggestion(NamedTuple):
 
 
 def choose(model: NaiveBayes, mends: Sequence[Mend], training: Training, seed: int) -> Suggestion:
-    """The first of the mends that is within a standard error of the best one.
+    """The first of the mends whose loss is neither clearly nor much above the best one's.
 
     One that raises the loss is taken only if none lowers it, and then only within a standard error.
     """
@@ -59,7 +61,9 @@ def choose(model: NaiveBayes, mends: Sequence[Mend], training: Training, seed: i
     tried = trials.iloc[1:]
     lower, harmless = tried.change < 0, tried.change <= tried.standard_error
     allowed = tried.log_loss[lower if lower.any() else harmless]
-    near_best = [name for name in allowed.index if np.less_equal(*gap(name, allowed.idxmin()))]
+    slack = max(NEGLIGIBLE_LOSS, NEGLIGIBLE_SHARE * allowed.min())
+    gaps = {name: gap(name, allowed.idxmin()) for name in allowed.index}
+    near_best = [name for name, (mean, error) in gaps.items() if mean <= min(error, slack)]
     return Suggestion(next((m for m in mends if m.name in near_best), as_it_is), trials, refusals)
 
 

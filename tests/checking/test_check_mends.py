@@ -94,6 +94,14 @@ def test_a_mend_that_predicts_worse_or_cannot_be_fitted_is_not_chosen():
     assert "LogNormal cannot produce" in refusals["logs"]
 
 
+def test_a_mend_that_one_row_ruins_is_not_taken_for_as_good_as_the_best():
+    X, y = bp.datasets.load("penguins")
+    X.loc[7, "flipper_length_mm"] = 9999
+    found = bp.check(bp.NaiveBayes(), X, y)
+    suggested = found.trials.log_loss[found._suggestion.chosen.name]
+    assert suggested <= found.trials.log_loss.min() + 0.01
+
+
 def test_the_command_counts_rows_from_one(tmp_path, capsys):
     X, y = correlated(100)
     X.loc[6, "c"], path = 9999, str(tmp_path / "table.csv")
