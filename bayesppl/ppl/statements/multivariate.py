@@ -189,7 +189,7 @@ def _covariance(prior: NormalInverseWishart, stem: str, dims: dict[str, tuple[st
         if size > 1:
             below = pm.Normal(f"bartlett_below_{stem}", shape=(count, len(first)))
             bartlett = bartlett[:, second, first].set(below)
-        scale_root = np.linalg.cholesky(prior.squares).mT
+        scale_root = pt.as_tensor(np.linalg.cholesky(prior.squares).mT)
         root = pt.linalg.solve_triangular(bartlett, scale_root, lower=True, b_ndim=2)
         drawn = root.mT @ root
         variance = drawn[:, steps, steps]
