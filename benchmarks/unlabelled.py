@@ -55,7 +55,7 @@ def measure(model, known, rest, tested):
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
-    tables = int(sys.argv[1]) if len(sys.argv) > 1 else 20
+    tables = int(sys.argv[1]) if len(sys.argv) > 1 else 10
     wine, penguins = load_wine(return_X_y=True, as_frame=True), bp.datasets.load("penguins")
     cases = {
         "Simulated, 10 + 1,000": (simulated, tables),

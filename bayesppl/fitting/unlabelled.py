@@ -10,7 +10,7 @@ import pandas as pd
 from bayesppl.factors.encoding import Rows
 from bayesppl.factors.parts import Estimate
 from bayesppl.fitting.class_prior import shares_of
-from bayesppl.fitting.settings import Settings
+from bayesppl.fitting.settings import AUTO, Settings
 from bayesppl.inference.gathering import Gathered, Labelled
 from bayesppl.inference.unlabelled.completion import (
     MOST_EM_STEPS,
@@ -163,6 +163,11 @@ def _holding_priors(
 
 
 def require_summable(settings: Settings) -> None:
+    if settings.learned_dependence == AUTO:
+        raise ValueError(
+            "dependence='auto' counts cells twice, so it is no model of unlabelled rows. Use "
+            "dependence='tree' or bp.MultivariateNormal()."
+        )
     if settings.learns_powers:
         raise ValueError(
             "Attribute weights are learned by leaving labelled rows out of a closed form, which a "
@@ -178,8 +183,8 @@ def require_conjugate_and_proper(posterior: Posterior) -> None:
     for factor in (f for f in posterior.factors if not isinstance(f, Conjugate)):
         raise ValueError(
             f"Column {factor.encoding.names[0]!r} is {type(factor.families[0]).__name__}, and "
-            "unlabelled rows need conjugate families. Give it one: Binned withstands outliers, and "
-            "Categorical suits ordered levels."
+            "fit(unlabelled=) needs conjugate families. Give it one, such as Binned. Or fit the "
+            "labelled rows, sample to_pymc(X, y, unlabelled=U), and predict with draws=."
         )
     if not posterior.is_proper:
         raise ValueError(

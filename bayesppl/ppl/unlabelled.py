@@ -1,6 +1,5 @@
 """Unlabelled rows in the explicit model, with their class summed out: Σ_k π_k · p(x | k)."""
 
-from collections.abc import Hashable
 from typing import Any
 
 import numpy as np
@@ -11,15 +10,6 @@ from bayesppl.fitting.fit import Fit
 from bayesppl.fitting.unlabelled import row_shares
 from bayesppl.ppl.statement import Scope, Statement, Tensor
 from bayesppl.results.naming import CLASS, ROW, Naming
-
-
-class _Borrowing(Scope):
-    """States rows in a model of their own, under the parameters that another model has."""
-
-    lender: pm.Model
-
-    def prior(self, kind: Any, parameter: str, column: Hashable, **settings: Any) -> Tensor:
-        return self.lender[f"{parameter}_{self.naming.stems[self.part, column]}"]
 
 
 def add_unlabelled(model: pm.Model, fit: Fit, unlabelled: Any) -> None:
@@ -36,10 +26,14 @@ def add_unlabelled(model: pm.Model, fit: Fit, unlabelled: Any) -> None:
     copies = rows[np.tile(np.arange(rows.count), classes)]
     labels = np.arange(classes).repeat(rows.count)
     with pm.Model(coords=naming.coords | {ROW: range(copies.count)}, model=None) as apart:
-        for f, factor in enumerate(fit.posterior.factors):
-            scope = _Borrowing(naming, f, labels, model.named_vars.get("mu"))
-            scope.lender = model
-            Statement.of(factor).explicit(factor, copies.values[f], scope)
+        # A statement takes a parameter that its model has already.
+        apart.named_vars.update({n: v for n, v in model.named_vars.items() if n in naming.dims})
+        for f, factor in enumerate[Any](fit.posterior.factors):
+            scope = Scope(naming, f, labels, model.named_vars.get("mu"))
+            if factor.is_sampled:
+                factor.explicit(copies.values[f], scope)
+            else:
+                Statement.of(factor).explicit(factor, copies.values[f], scope)
     total = pt.zeros(copies.count)
     for variable in apart.observed_RVs:
         terms = pm.logp(variable, apart.rvs_to_values[variable], warn_rvs=False)

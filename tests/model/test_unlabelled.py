@@ -206,7 +206,10 @@ def test_it_is_an_ordinary_model(parts, model):
     proba, (lower, upper) = model.predict_proba(U), model.predict_interval(U, random_state=0)
     assert np.mean((lower < proba) & (proba < upper)) > 0.9
     assert model.predict_proba(U, model.sample(random_state=0)) == pytest.approx(proba, abs=0.03)
-    assert model.with_params(estimate="plugin").predict_proba(U) == pytest.approx(proba, abs=0.15)
+    means = model.summary().table["mean"].sort_index()
+    plugged = model.with_params(estimate="plugin").predict_joint_log_proba({"test": "pos"})[0]
+    expected = [means["(class)", "share", k, ""] * means["test", "theta", k, "pos"] for k in (0, 1)]
+    assert np.exp(plugged) == pytest.approx(expected)
     assert list(model.simulate(5).X) == list(model.simulate(5, "prior").X) == list(U)
     assert "130 unlabelled rows are summed out too." in " ".join(model.summary().notes)
     assert model.diagnostics_["sweeps"].tolist() == [20]
@@ -297,6 +300,7 @@ def test_what_needs_every_class_is_refused(parts, model):
         ({"mu": pz.LogNormal(1, 1)}, {}, "Give a number or 'evidence'"),
         ({"attribute_weights": "loo"}, {}, "attribute_weights as a mapping"),
         ({"numeric": bp.StudentT()}, {}, "Column 'length' is StudentT.*conjugate"),
+        ({"dependence": "auto"}, {}, "Use dependence='tree'"),
         ({"alpha": 0}, {}, "need a proper prior"),
         ({}, {"mass": "heavy"}, "Column 'mass' is numeric, but holds 'heavy'"),
         ({}, {"mass": np.inf}, "Column 'mass' holds infinity"),
@@ -310,11 +314,13 @@ def test_bad_input_is_named(parts, params, change, message):
         bp.NaiveBayes(**params).fit(X, y, unlabelled=U)
 
 
-@pytest.mark.parametrize("numeric", [None, bp.MultivariateNormal()])
+@pytest.mark.parametrize("numeric", [None, bp.MultivariateNormal(), bp.StudentT(draws=100)])
 def test_pymc_has_the_same_likelihood_of_the_rows(parts, short_chains, numeric):
     X, y, U = parts
     U = U.mask(np.random.default_rng(0).random(U.shape) < 0.1)
-    model = bp.NaiveBayes(numeric=numeric).fit(X, y, unlabelled=U)
+    is_sampled = isinstance(numeric, bp.StudentT)
+    with warnings.catch_warnings(action="ignore", category=bp.SamplingWarning):
+        model = bp.NaiveBayes(numeric=numeric).fit(X, y, unlabelled=None if is_sampled else U)
     tree = model.sample(draws=1, chains=1, random_state=0)
     stated, drawn = model.to_pymc(X, y, unlabelled=U), tree["posterior"]
     values = {stated[name]: drawn[name].values[0, 0] for name in drawn.data_vars}
