@@ -533,8 +533,7 @@ class NaiveBayes(ClassifierMixin, BaseEstimator):
 
     @property
     def families_(self) -> dict[Hashable, Family]:
-        schema = self.fitted.schema
-        families = schema.assigned(self.fitted.settings).families
+        schema, families = self.fitted.schema, self.fitted.assigned.families
         return {name: families[position] for position, name in enumerate(schema.names)}
 
     @property

@@ -89,8 +89,6 @@ class Conjugate[B: Belief](Part):
 
     # Whether "laplace" smooths it. Textbooks smooth tables, and neither numbers nor class shares.
     is_smoothed: ClassVar[bool] = False
-    # The cached properties that hold the prior, which a default resolves from the statistics.
-    prior_properties: ClassVar[tuple[str, ...]] = ("prior",)
     seen: Statistics
 
     @property

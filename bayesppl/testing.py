@@ -14,7 +14,6 @@ from sklearn.utils import _safe_indexing
 
 from bayesppl.arrays import Floats, Ints
 from bayesppl.classifier import NaiveBayes, load, merge
-from bayesppl.factors.factor import Factor
 from bayesppl.factors.family import Family
 from bayesppl.factors.parts import ESTIMATES, Estimate
 from bayesppl.fitting.training import Training, fit_table
@@ -103,18 +102,9 @@ def _chain_rule(trial: Trial) -> None:
     factor, data, chained = trial.factor, trial.data, 0.0
     for row in trial.rows.tolist():
         before = gather([factor], data.take(slice(row)), len(factor.classes)).by_factor[0]
-        scorer = _with_prior_of(factor, before).scorer(Estimate("predictive"))
+        scorer = factor.under_same_prior(before).scorer(Estimate("predictive"))
         chained += scorer.terms(data.rows[row : row + 1].values[0])[:, data.labels[row]].sum()
     assert_allclose(factor.log_evidence().sum(), chained, rtol=1e-9, equal_nan=False)
-
-
-def _with_prior_of(factor: Any, seen: Any) -> Factor[Any]:
-    """The factor on other statistics, with a prior that came from the data held as it was."""
-    other = factor.with_statistics(seen)
-    vars(other).update(
-        {name: getattr(factor, name) for name in ("prior", "active") if hasattr(factor, name)}
-    )
-    return other
 
 
 def _predictive_is_a_mean(trial: Trial) -> None:

@@ -195,7 +195,9 @@ class Cell:
     def tipping_points(self):
         found = bp.tipping_points(self.model, self.Q, over="class_prior__A")
         for row, point in found["above"].dropna().items():
-            beyond = self.model.with_params(class_prior__A=point + (1 - point) / 100)
+            shares = np.exp(self.model.explain(self.Q[:1])["(class)"].droplevel("row"))
+            stated = self.model.with_params(class_prior=shares.to_dict())
+            beyond = stated.with_params(class_prior__A=point + (1 - point) / 100)
             assert beyond.predict(self.Q[row : row + 1])[0] == found["class_above"][row]
 
     def credal_classes(self):

@@ -69,7 +69,8 @@ def markdown(doc):
 def item(entry):
     head, _, text = entry.partition("\n")
     name, _, kind = head.partition(" : ")
-    return f"- `{name}`{f' ({kind})' if kind else ''}{': ' if text.strip() else ''}{' '.join(text.split())}"
+    line = f"- `{name}` ({kind})" if kind else f"- `{name}`"
+    return f"{line}: {' '.join(text.split())}" if text.strip() else line
 
 
 def members(kind):

@@ -47,6 +47,8 @@ class Factor[E: Encoding](Part):
     is_additive: ClassVar[bool] = True
     # Whether its posterior is known only through draws.
     is_sampled: ClassVar[bool] = False
+    # The cached properties that hold its resolved prior.
+    prior_properties: ClassVar[tuple[str, ...]] = ("prior",)
 
     # Rows
 
@@ -64,6 +66,12 @@ class Factor[E: Encoding](Part):
 
     def with_statistics(self, seen: Statistics) -> Self:
         return replace(self, seen=seen)
+
+    def under_same_prior(self, seen: Statistics) -> Self:
+        """Likewise, but a prior that was resolved from the present statistics stays as it is."""
+        other = self.with_statistics(seen)
+        vars(other).update({name: getattr(self, name) for name in self.prior_properties})
+        return other
 
     @cached_property
     def all_seen(self) -> Any:

@@ -24,6 +24,8 @@ CANCELLATION = 1e-3
 class NumericFactor[B: Belief](Conjugate[B], Factor[NumberEncoding]):
     """A slot and a term for each column."""
 
+    prior_properties = ("prior", "active")
+
     @property
     def family(self) -> type["NumericFamily"]:
         return type(self.families[0])

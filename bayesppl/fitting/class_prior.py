@@ -55,6 +55,12 @@ def shares_of(class_prior: Any, class_alpha: Any, classes: Sequence[Any], counts
 
 def with_share(class_prior: Any, label: str, share: Any) -> dict[Any, Any]:
     """``class_prior`` with one class's share set. Other stated shares keep their proportions."""
+    listed = getattr(class_prior, "alpha", class_prior)
+    if not is_keyed(listed) and np.size(listed) > 2:
+        raise ValueError(
+            f"class_prior does not name its classes, so the share of {label!r} cannot be set "
+            "alone. Give class_prior as a mapping from class to share."
+        )
     if not is_keyed(class_prior) or _distribution_in(class_prior) or hasattr(share, "logpdf"):
         return {label: share}
     require_number("Each share in class_prior", share, required=True)

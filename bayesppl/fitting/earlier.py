@@ -13,8 +13,10 @@ from bayesppl.arrays import Ints
 from bayesppl.data.matching import LabelIndex
 from bayesppl.display import counted
 from bayesppl.factors.factor import Factor
+from bayesppl.factors.family import Family
 from bayesppl.families.two_valued import ValuesSeen
 from bayesppl.fitting.alignment import Tally, summed
+from bayesppl.tuning.families import UNBINNED
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -56,6 +58,14 @@ class EarlierStudy:
         lacking = np.setdiff1d(np.arange(len(names)), positions)
         own = self.values_seen.with_empty(np.concatenate(empty))
         return own.moved(positions).with_empty(lacking)
+
+    def numeric_families_in(self, names: Sequence[Hashable]) -> dict[int, Family]:
+        """Of the families that "auto" may choose, the one that each column has, by position."""
+        positions, families = self.positions_in(names), {}
+        for family in UNBINNED:
+            for tally in (tally for tally in self.tallies if tally.family is type(family)):
+                families |= dict.fromkeys(positions[tally.encoding.positions].tolist(), family)
+        return families
 
     def lend(
         self, factors: Sequence[Factor[Any]], names: Sequence[Hashable], weight: float

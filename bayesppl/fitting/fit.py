@@ -14,8 +14,10 @@ from bayesppl.factors.encoding import Rows
 from bayesppl.factors.factor import Factor
 from bayesppl.factors.parts import Estimate
 from bayesppl.fitting.alignment import Tally
+from bayesppl.fitting.assignment import Assigned, Assigner
 from bayesppl.fitting.class_prior import shares_of
 from bayesppl.fitting.earlier import EarlierStudy
+from bayesppl.fitting.layout import empty_factors
 from bayesppl.fitting.schema import Schema
 from bayesppl.fitting.settings import Settings
 from bayesppl.fitting.unlabelled import Unlabelled
@@ -109,9 +111,9 @@ class Fit:
             return None
         if settings.learned_dependence not in (None, old.learned_dependence):
             return None
-        if not schema.chosen.keys() >= set(schema.requested(settings).automatic()):
+        if not schema.chosen.keys() >= set(Assigner(schema, settings).requested().automatic()):
             return None
-        empty = list(schema.empty_factors(settings))
+        empty = list(empty_factors(schema, settings))
         if list(map(_structure, empty)) != list(map(_structure, self.gathered)):
             return None
         pairs = zip(empty, self.gathered, strict=True)
@@ -148,6 +150,10 @@ class Fit:
         return EarlierStudy(self.schema.names, rows, tallies, self.schema.all_values_seen(settings))
 
     # Columns and terms
+
+    @property
+    def assigned(self) -> Assigned:
+        return Assigner(self.schema, self.settings).assigned()
 
     @property
     def own_factors(self) -> int:

@@ -44,7 +44,7 @@ class HeldOut:
         self._training, self._splits = Training.of(X, y, sample_weight), splits
         if sample_weight is not None and not np.all(sample_weight):
             raise ValueError("A row of weight 0 is absent, and cannot be held out. Drop it first.")
-        self._whole, self._data = fit_table(settings, self._training)
+        self._whole, self.data = fit_table(settings, self._training)
         self._whole.checked()
         self.classes: Labels = self._training.classes
         self.labels: Ints = self._training.labels
@@ -79,15 +79,15 @@ class HeldOut:
             return answer(whole.with_statistics(trained).posterior, question, tested)
 
         # A large fold fills the cores by itself, and a small one is not worth a thread.
-        cells = self._folds[0][1].count * self._data.rows.cells_per_row
-        return np.concatenate(list(in_threads(of_fold, self._folds, 2**16 < cells <= 2**20)))
+        cells = self.folds[0][1].count * self.data.rows.cells_per_row
+        return np.concatenate(list(in_threads(of_fold, self.folds, 2**16 < cells <= 2**20)))
 
     def _leaving_one_out(self, whole: Fit, question: Question) -> Floats:
         posterior, mu = whole.undecided, whole.settings.mu
         if whole.decided.learned is None:
-            answers = leave_one_out(posterior, self._data, question)
+            answers = leave_one_out(posterior, self.data, question)
         else:
-            answers = leave_one_out_learning_mu(posterior, mu, self._data, question)
+            answers = leave_one_out_learning_mu(posterior, mu, self.data, question)
         return collected(answers, len(self.labels))
 
     def _refitted(self, settings: Settings, question: Question) -> Iterator[Floats]:
@@ -102,20 +102,20 @@ class HeldOut:
             yield answer(fit.posterior, question, fit.encode(training.table.take(test)))
 
     @cached_property
-    def _folds(self) -> list[tuple[Gathered, Rows]]:
+    def folds(self) -> list[tuple[Gathered, Rows]]:
         """Each split's training statistics and test rows."""
         assert self._splits is not None
         factors, classes = self._whole.gathered, len(self.classes)
         folds: list[tuple[Gathered, Rows]] = []
         for run, is_partition in _runs(self._splits, len(self.labels)):
             tests = list(
-                in_threads(self._data.take, [test for _, test in run], len(self.labels) > 2**16)
+                in_threads(self.data.take, [test for _, test in run], len(self.labels) > 2**16)
             )
             if is_partition:
                 by_fold = [gather(factors, test, classes) for test in tests]
                 trainings = _sums_of_the_others(by_fold, Gathered.plus)
             else:
-                trainings = [gather(factors, self._data.take(train), classes) for train, _ in run]
+                trainings = [gather(factors, self.data.take(train), classes) for train, _ in run]
             folds += zip(trainings, (test.rows for test in tests), strict=True)
         return folds
 

@@ -13,6 +13,7 @@ from bayesppl.data.queries import positions_of
 from bayesppl.families.two_valued import ValuesSeen
 from bayesppl.fitting.alignment import Tally, summed
 from bayesppl.fitting.fit import Fit
+from bayesppl.fitting.layout import empty_factors
 from bayesppl.fitting.schema import Schema
 
 
@@ -55,7 +56,7 @@ def merged(parts: Sequence[Fit]) -> Fit:
         class_counts[[position[k] for k in part.schema.classes.tolist()]] += part.class_counts
     tallies = [Tally.of(factor, factor.seen) for part in parts for factor in part.gathered]
     factors = []
-    for factor in schema.empty_factors(settings):
+    for factor in empty_factors(schema, settings):
         encoding, seen = summed(factor, tallies)
         factors.append(replace(factor, encoding=encoding, seen=seen))
     return Fit(settings, schema, class_counts, factors)

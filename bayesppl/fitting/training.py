@@ -13,7 +13,9 @@ from bayesppl.factors.family import Family
 from bayesppl.families.forest import ForestFactor
 from bayesppl.families.smoothing import NAIVE
 from bayesppl.families.two_valued import NONE_SEEN, ValuesSeen
+from bayesppl.fitting.assignment import Assigner
 from bayesppl.fitting.fit import Fit
+from bayesppl.fitting.layout import empty_factors
 from bayesppl.fitting.schema import Schema
 from bayesppl.fitting.settings import AUTO, TREE, Settings, counts_words
 from bayesppl.inference.gathering import Labelled, gather
@@ -76,7 +78,7 @@ def fit_table(
     table, weights = training.table, training.weights
     schema = _schema_of(settings, training, whole, labelled)
     declared, factors, values = whole.own_levels if whole else {}, [], []
-    for factor in schema.empty_factors(settings):
+    for factor in empty_factors(schema, settings):
         encoding, read = factor.encoding.learn(table, factor.families, weights, declared)
         factors.append(
             factor if encoding is factor.encoding else replace(factor, encoding=encoding)
@@ -104,7 +106,7 @@ def _schema_of(
     )
     if whole:
         schema = replace(schema, values_seen=whole.schema.values_seen)
-    elif len(watched := schema.watched(settings)):
+    elif len(watched := Assigner(schema, settings).watched()):
         seen = ValuesSeen.of(table, watched, training.weights)
         schema = schema if seen is NONE_SEEN else replace(schema, values_seen=seen)
     if labelled is not None:
@@ -113,42 +115,53 @@ def _schema_of(
     if settings.learned_dependence == TREE:
         schema = replace(schema, structure=_best_parents(settings, schema, training, whole))
     has_auto = AUTO in (settings.numeric, *(settings.columns or {}).values())
-    if has_auto and (automatic := schema.requested(settings).automatic()):
-        values = table.numbers(np.array(automatic))[:]
-        # A prior that shrinks children is not that of a column without a parent.
-        unshrunk = {"alpha": None, "mu": None, "base": None}
-        plain = settings.changed(**unshrunk) if settings.smoothing.base == NAIVE else settings
-        plain = plain.changed(columns=None, attribute_weights=None, prior=None, dependence=None)
-        plain = plain.changed(mu=None) if plain.learns_mu else plain
-
-        def trial(family: Family, columns: Ints) -> tuple[Posterior, Labelled]:
-            alone = training._replace(table=Table(values[:, columns]))
-            fit, data = fit_table(replace(plain, numeric=family), alone)
-            return _for_choosing(fit, fit.settings), data
-
-        chosen = dict(zip(automatic, choose_families(values, trial), strict=True))
-        schema = replace(schema, chosen=chosen)
+    if has_auto and (automatic := Assigner(schema, settings).requested().automatic()):
+        schema = replace(schema, chosen=_best_families(settings, training, automatic))
     if settings.learned_dependence == AUTO:
         if not (settings.learns_powers and settings.attribute_weights == "loo"):
             raise ValueError(
                 "dependence='auto' adds terms that count each cell again, so each needs a learned "
                 "power. Give attribute_weights='loo' too, or use dependence='tree'."
             )
-        families, classes = schema.assigned(settings).families, len(training.classes)
+        families, classes = Assigner(schema, settings).assigned().families, len(training.classes)
         added = added_factors(table, families, training.weights, classes)
         schema = replace(schema, structure=added)
     return schema
+
+
+def _best_families(
+    settings: Settings, training: Training, positions: list[int]
+) -> dict[int, Family]:
+    """A column that an earlier study has keeps that study's family, or could not borrow from it."""
+    kept = settings.prior.numeric_families_in(training.table.names) if settings.prior else {}
+    found = {position: kept[position] for position in positions if position in kept}
+    if not (positions := [position for position in positions if position not in kept]):
+        return found
+    values = training.table.numbers(np.array(positions))[:]
+    # A prior that shrinks children is not that of a column without a parent.
+    unshrunk = {"alpha": None, "mu": None, "base": None}
+    plain = settings.changed(**unshrunk) if settings.smoothing.base == NAIVE else settings
+    plain = plain.changed(columns=None, attribute_weights=None, prior=None, dependence=None)
+    plain = plain.changed(mu=None) if plain.learns_mu else plain
+
+    def trial(family: Family, columns: Ints) -> tuple[Posterior, Labelled]:
+        alone = training._replace(table=Table(values[:, columns]))
+        fit, data = fit_table(replace(plain, numeric=family), alone)
+        return _for_choosing(fit, fit.settings), data
+
+    return found | dict(zip(positions, choose_families(values, trial), strict=True))
 
 
 def _best_parents(
     settings: Settings, schema: Schema, training: Training, whole: Fit | None
 ) -> dict[int, int]:
     """Every estimate gets the same tree. A μ that is yet to be learned stands at its default."""
-    if not (roots := dict.fromkeys(np.flatnonzero(schema.may_be_linked(settings)).tolist(), -1)):
+    candidates = np.flatnonzero(Assigner(schema, settings).may_be_linked())
+    if not (roots := dict.fromkeys(candidates.tolist(), -1)):
         return {}
     plain = settings.changed(estimate="predictive")
     plain = plain.changed(mu=None) if plain.learns_mu else plain
-    edgeless = next(replace(schema, structure=roots).empty_factors(plain))
+    edgeless = next(empty_factors(replace(schema, structure=roots), plain))
     assert isinstance(edgeless, ForestFactor)
     table, _, labels, weights = training
     declared = whole.own_levels if whole else {}

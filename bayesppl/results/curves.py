@@ -73,7 +73,7 @@ def density_curves(
 ) -> tuple[Floats, dict[str, Floats], list[Floats]]:
     """A grid over a column, its densities (K × points) by estimate, and each class's values."""
     schema, classes = fit.schema, fit.schema.classes.tolist()
-    families, two_valued = schema.assigned(fit.settings)
+    families, two_valued = fit.assigned
     (position,) = positions_of([column], schema.names)
     name = schema.names[position]
     # With its other columns missing, a group's term is this column's marginal density.

@@ -13,6 +13,7 @@ import numpy as np
 from bayesppl.data.files.atomic import atomic_write
 from bayesppl.families.two_valued import NONE_SEEN
 from bayesppl.fitting.fit import Fit
+from bayesppl.fitting.layout import empty_factors
 from bayesppl.fitting.schema import Schema
 from bayesppl.fitting.settings import Settings
 from bayesppl.results import imputations
@@ -115,7 +116,7 @@ def _read(archive: zipfile.ZipFile, header: dict[str, Any]) -> Fit:
         reading=json.loads(header["reading"]),
     )
     factors = []
-    pairs = zip(schema.empty_factors(settings), header["levels"], strict=True)
+    pairs = zip(empty_factors(schema, settings), header["levels"], strict=True)
     for number, (factor, levels) in enumerate(pairs):
         if factor.is_sampled:
             factors.append(_sampled(archive, number, factor, *header["sampled"][number]))

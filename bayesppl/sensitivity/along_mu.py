@@ -65,9 +65,9 @@ def along_mu(
     ):
         return None
     if splits.pairs is None:
-        parts = [(posterior, held._data.rows)]
+        parts = [(posterior, held.data.rows)]
     else:
-        parts = [(whole.with_statistics(seen).undecided, rows) for seen, rows in held._folds]
+        parts = [(whole.with_statistics(seen).undecided, rows) for seen, rows in held.folds]
     gains = (path.moved(f).log_evidence().sum(axis=-1) - f.log_evidence().sum() for f in moving)
     return _scored(path, parts, splits, own), np.add(log_evidence(whole), sum(gains)).tolist()
 

@@ -13,6 +13,8 @@ from bayesppl.inference.leave_one_out import leave_one_out
 from bayesppl.model import Posterior
 from bayesppl.tuning.powers import CROWDED, count_terms, sample_of_rows
 
+# A query may fall where training had no value, and must not be refused for a family's sake.
+UNBINNED = (Normal(), LogNormal(outside="missing"), Poisson(outside="missing"))
 BINS = (3, 5, 8, 16, 32, 64, 128)
 # One pseudo-count a bin would swamp a small class once there are many bins.
 BINNED_MU = 2.0
@@ -31,8 +33,7 @@ def choose_families(
     ``trial`` fits one family to some of the columns. Ties go to the earlier, simpler candidate.
     """
     most_distinct = max(len(np.unique(column[:100_000])) for column in values.T)
-    # A query may fall where training had no value, and must not be refused for a family's sake.
-    candidates: list[Family] = [Normal(), LogNormal(outside="missing"), Poisson(outside="missing")]
+    candidates = list[Family](UNBINNED)
     candidates += [Binned(n, mu=BINNED_MU) for n in BINS if n == BINS[0] or n < 2 * most_distinct]
     scores = np.full((len(candidates), values.shape[1]), -np.inf)
     for row, family in zip(scores, candidates, strict=True):

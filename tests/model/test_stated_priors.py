@@ -85,6 +85,12 @@ def test_setting_one_share_keeps_the_others_in_proportion():
     )
 
 
+@pytest.mark.parametrize("shares", [[0.5, 0.4, 0.1], pz.Dirichlet([5, 4, 1])])
+def test_setting_one_share_never_drops_the_others(shares):
+    with pytest.raises(ValueError, match="as a mapping from class"):
+        bp.NaiveBayes(class_prior=shares).with_params(class_prior__A=0.9)
+
+
 def test_a_power_prior():
     model = bp.NaiveBayes(prior=bp.NaiveBayes().fit(*D).as_prior(), prior_weight=0.5).fit(*D)
     table = model.summary().table.xs("pos", level="level")
@@ -111,6 +117,13 @@ def test_an_earlier_study_is_weighted_rows_whatever_it_lacks(weight, estimate):
     model.fit(both, np.r_[y, old_y], np.r_[np.ones(60), np.full(60, weight)])
     queries = both if weight else X
     assert_allclose(later.fit(X, y).predict_proba(queries), model.predict_proba(queries))
+
+
+def test_auto_keeps_the_family_that_an_earlier_study_gave_a_column():
+    (X, y), (old, old_y) = mixed(0), mixed(1)
+    study = bp.NaiveBayes(columns={"mass": bp.LogNormal()}).fit(old, old_y).as_prior()
+    families = bp.NaiveBayes(numeric="auto", prior=study).fit(X, y).families_
+    assert (type(families["mass"]), type(families["length"])) == (bp.LogNormal, bp.Normal)
 
 
 def test_studies_chain():

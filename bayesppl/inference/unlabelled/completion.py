@@ -10,7 +10,6 @@ from bayesppl.arrays import Floats
 from bayesppl.factors.encoding import Rows
 from bayesppl.factors.factor import Factor
 from bayesppl.factors.parts import Estimate
-from bayesppl.factors.statistics import Statistics
 from bayesppl.inference import predictions
 from bayesppl.inference.gathering import Gathered, Labelled, gather
 from bayesppl.model import Posterior
@@ -18,13 +17,6 @@ from bayesppl.model import Posterior
 MOST_EM_STEPS = 1000
 # A row is left out of a class in which it has less weight than this.
 NEGLIGIBLE = 1e-100
-
-
-def under_same_prior(factor: Any, seen: Statistics) -> Factor[Any]:
-    """The factor on other statistics, with the prior that it has resolved from its own."""
-    moved = factor.with_statistics(seen)
-    vars(moved).update({name: getattr(factor, name) for name in factor.prior_properties})
-    return moved
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,7 +31,7 @@ class Completion:
         own = self.labelled.factors[f]
         if self.resolved is None:
             return own.with_statistics(own.seen.plus(added))
-        return under_same_prior(self.resolved[f], own.seen.plus(added))
+        return self.resolved[f].under_same_prior(own.seen.plus(added))
 
     def given(self, added: Gathered, estimate: Estimate | None = None) -> Posterior:
         labelled: Any = self.labelled

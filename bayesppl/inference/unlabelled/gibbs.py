@@ -21,7 +21,7 @@ from bayesppl.factors.parts import Draws, Parameters, Shares
 from bayesppl.inference import predictions
 from bayesppl.inference.draws import joint_of
 from bayesppl.inference.gathering import Gathered, Labelled, gather
-from bayesppl.inference.unlabelled.completion import Completion, under_same_prior
+from bayesppl.inference.unlabelled.completion import Completion
 from bayesppl.inference.unlabelled.mixing import Mixing, renaming
 from bayesppl.model import Posterior
 
@@ -115,7 +115,7 @@ def _at_once_or_by_chain(factor: Factor[Any]) -> Sequence[Factor[Any]]:
     if not factor.families[0].is_multivariate:
         return [factor]
     by_chain = zip(*factor.seen, strict=True)
-    return [under_same_prior(factor, factor.statistics(*fields)) for fields in by_chain]
+    return [factor.under_same_prior(factor.statistics(*fields)) for fields in by_chain]
 
 
 def _log_evidence(part: Any) -> Floats:

@@ -14,7 +14,7 @@ from bayesppl.factors.parts import Distribution, Draws, Estimate, Parameters, Pa
 from bayesppl.factors.scorers import Joint
 from bayesppl.inference.gathering import Gathered
 from bayesppl.inference.mixture import with_remainder
-from bayesppl.inference.unlabelled.completion import Completion, under_same_prior
+from bayesppl.inference.unlabelled.completion import Completion
 from bayesppl.model import Posterior
 
 # The estimates that EM finds.
@@ -167,7 +167,7 @@ class _Averaged(Part):
         if self.index == len(self.whole.factors):
             by_imputation = self.at_mean.prior.update(seen).marginals()
         else:
-            by_imputation = under_same_prior(self.at_mean, seen).marginals()
+            by_imputation = self.at_mean.under_same_prior(seen).marginals()
         return {name: EvenMixture(each) for name, each in by_imputation.items()}
 
     def log_evidence(self) -> Floats:
