@@ -121,5 +121,5 @@ class Walk:
         return compare(results, rope=findings.NOTABLE_GAIN).pair("best", "own")
 
     def _fingerprints(self, rows: Ints) -> Floats:
-        encoded = self.held._data.rows[rows]
+        encoded = self.held.data.rows[rows]
         return predictions.answer(self.held.fit().posterior, predictions.joint_log_proba, encoded)
