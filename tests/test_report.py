@@ -59,7 +59,7 @@ def test_the_page_is_self_contained_and_keeps_text_as_typed(tmp_path):
     sources = re.findall(r'src="([^"]*)"', page)
     assert len(sources) >= 6
     assert not result.failed
-    assert "is left out" not in page
+    assert "An error left out" not in page
     images = [
         base64.b64decode(source.removeprefix("data:image/svg+xml;base64,")) for source in sources
     ]
@@ -137,6 +137,7 @@ def test_a_study_and_plots_of_every_family(name):
         ),
         (*mixed(0, 12, missing=0), {"numeric": bp.MultivariateNormal()}),
         (*mixed(0, 12), {"dependence": {"shape": "colour"}}),
+        (*mixed(0, 6), {"dependence": "tree"}),
     ],
 )
 def test_odd_studies_lose_no_step(X, y, params):
@@ -155,7 +156,7 @@ def test_a_figure_that_fails_costs_only_itself(tmp_path, monkeypatch):
     monkeypatch.setattr(bp.plots, "sweep", fail)
     bp.study(np.c_[[1.0, 2, 8]], list("AAB"), verify=False).save_html(tmp_path / "report.html")
     page = html.unescape((tmp_path / "report.html").read_text("utf-8"))
-    assert "A figure of the section 'priors' is left out, after an error (MemoryError)." in page
+    assert "An error left out a figure of the section 'priors' (MemoryError)." in page
     assert page.count("<img") == 3
     assert not plt.get_fignums()
 

@@ -90,6 +90,13 @@ def test_the_baseline_is_the_class_shares_of_the_other_rows(study):
             "log loss is 0.33 against 0.34, and error 10% against 11%.",
         ),
         (
+            LUCKY,
+            scored((0.8, 280), (0.35, 120)),
+            "These rows cannot tell whether the model beats the class shares alone: its held-out "
+            "log loss is 0.44 against 0.47, and error 7.5% against 30%. It does pick the right "
+            "class more often.",
+        ),
+        (
             GOOD,
             ALL_BUT_EVEN,
             "The model beats the class shares alone: its held-out log loss is 0.33 against 0.67, "
@@ -227,6 +234,10 @@ def test_the_sampler(study):
     assert (
         said(verification=passed) == "NUTS confirmed the closed form for all 7 parameters checked."
     )
+    sampled = SimpleNamespace(posterior=SimpleNamespace(factors=[SimpleNamespace(is_sampled=True)]))
+    assert list(answer._sampler(replace(study, model=sampled, verification=passed)))[1] == (
+        "The sampled families have none, and passed the sampler's diagnostics."
+    )
     failed = SimpleNamespace(passed=False, reasons=["It diverged."])
     assert said(verification=failed) == "NUTS did not confirm the closed form. It diverged."
     improper = said(model=study.model.with_params(alpha=0), was_asked_to_verify=True)
@@ -234,7 +245,7 @@ def test_the_sampler(study):
 
 
 def test_nothing_to_judge_or_to_sweep(study):
-    assert replace(study, sweeps=[]).answer[3].startswith("No prior of this model has a strength")
+    assert replace(study, sweeps=[]).answer[3].startswith("No prior was swept: none in this model")
     tiny = bp.study(np.c_[[1.0, 2, 8]], list("AAB"), verify=False)
     assert tiny.answer[:-1] == ["With 3 rows, there are too few to judge a model or a prior."]
 
@@ -313,12 +324,25 @@ def test_a_step_that_fails_costs_only_its_section(monkeypatch):
     result = bp.study(*mixed(0, rows=30))
     assert len(result.failed) == 5
     assert len(result.sweeps) == 2
-    assert (
-        "The learning curve is left out, after an error (MemoryError: Too large)."
-        in result.answer[-1]
+    assert result.answer[-1].startswith(
+        "An error left out the columns' relevance, the learning curve, the check of the fit and "
+        "the check against the sampler (MemoryError: Too large)."
     )
     assert "Sensitivity to μ" in repr(result.details)
     assert result.to_dict()["tuned"] is None
+
+
+def test_an_estimate_that_does_not_exist_is_left_out(monkeypatch):
+    def without_optima(models, *given, evaluate=steps.evaluate_each):
+        if models.keys() & {"ml", "laplace", "map"}:
+            raise ValueError("No maximum.")
+        return evaluate(models, *given)
+
+    monkeypatch.setattr(steps, "evaluate_each", without_optima)
+    result = bp.study(*mixed(0, rows=12), verify=False)
+    assert result.answer[2] == "Laplace smoothing gives no estimate of this model to compare with."
+    assert list(result.to_dict()["estimates"]) == ["plugin", "predictive"]
+    assert "Posterior mean" in repr(result.details)
 
 
 def test_a_broad_table_gets_less_tuning():
@@ -346,6 +370,8 @@ def test_the_reports_code_reproduces_it(tmp_path, monkeypatch):
     )
     first = bp.study(X, y, model, verify=False, random_state=3)
     assert not first.failed
+    assert first.answer[3].startswith("No conflict with the earlier study is found in 4 columns.")
+    assert first.sweeps[-1].findings.parameter == "prior_weight"
     first.save_html("first.html")
     text = (tmp_path / "first.html").read_text("utf-8")
     names = {"X": X, "y": y}

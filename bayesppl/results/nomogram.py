@@ -84,7 +84,7 @@ def _tried(fit: Fit, table: Table) -> Ints:
     for factor in fit.posterior.factors:
         positions = factor.encoding.positions
         if len(factor.encoding.term_names) == len(positions):
-            terms = factor.scorer(fit.posterior.estimate).terms(factor.read(sample))
+            terms = factor.scorer(fit.posterior.estimate).terms(factor.read(sample)[:])
             promise = np.ptp(terms.clip(-1e3), axis=1).mean(axis=1)
         elif factor.encoding.accepts_sparse:  # Of words, the commonest.
             promise = np.ravel((table.select(positions) > 0).sum(axis=0))

@@ -34,6 +34,8 @@ class Study(Results, Printable):
         Dependent pairs, misfitting columns and outlying cells, as `check` finds them.
     sweeps : list of Sweep
         Full Bayes along the strength of each prior.
+    conflicts : DataFrame or None
+        For a model with an earlier study, the columns in which that disagrees with these rows.
     tuned : Comparison or None
         The model against one with the settings in ``tuning``, which are learned in each fold.
     curve : LearningCurve or None

@@ -58,6 +58,7 @@ class Results:
     baseline: Evaluation
     check: Check | None
     sweeps: list[Sweep]
+    conflicts: pd.DataFrame | None
     tuned: Comparison | None
     # The settings in which the tuned model differs from the model.
     tuning: Mapping[str, object]
@@ -86,8 +87,9 @@ class Results:
         return Contrast.of(self.evaluation, self.baseline, rope)
 
     @cached_property
-    def against_laplace(self) -> Contrast:
-        return Contrast.of(*(self.estimates.results[name] for name in ("predictive", "laplace")))
+    def against_laplace(self) -> Contrast | None:
+        laplace, bayes = self.estimates.results.get("laplace"), self.estimates.results["predictive"]
+        return laplace and Contrast.of(bayes, laplace)
 
     @cached_property
     def against_untuned(self) -> Contrast | None:
@@ -96,6 +98,8 @@ class Results:
     @cached_property
     def steps(self) -> dict[str, Difference]:
         """The change in log loss from Laplace smoothing to full Bayes, step by step and whole."""
+        if self.against_laplace is None:
+            return {}
         return {
             "the prior (laplace → plugin)": self.estimates.pair("plugin", "laplace"),
             "the integration (plugin → predictive)": self.estimates.pair("predictive", "plugin"),

@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from copy import copy
 from dataclasses import replace
 from typing import Any
@@ -15,10 +15,19 @@ from bayesppl.classifier import NaiveBayes
 from bayesppl.data.table import Table
 from bayesppl.data.target import require_classes
 from bayesppl.display import announce, target_note
-from bayesppl.evaluation import Evaluation, LearningCurve, Splits, compare, learning_curve
+from bayesppl.evaluation import (
+    Comparison,
+    Evaluation,
+    LearningCurve,
+    Splits,
+    compare,
+    learning_curve,
+    make_splits,
+)
 from bayesppl.evaluation.protocols import evaluate_each
 from bayesppl.factors.parts import ESTIMATES
 from bayesppl.families import UnseenValueWarning
+from bayesppl.fitting.conflict import conflict_table
 from bayesppl.ppl.verification import verify
 from bayesppl.results.summary import describe_columns
 from bayesppl.sensitivity import Sweep, relevance, sweep
@@ -38,13 +47,14 @@ def investigate(model: NaiveBayes, X: Any, y: Any, with_sampler: bool, seed: int
     plan, failures = Plan.of(model), Failures()
     columns = describe_columns(model.fitted).iloc[1:][["family", "levels", "missing"]]
     tuning, sweeps = _tuning(model, plan), []
-    fit = tuned = curve = verification = None
+    fit = conflicts = tuned = curve = verification = None
 
     with _without_warnings_of_folds():
         announce("Comparing the estimates")
         by_estimate = {name: model.with_params(estimate=name) for name in ESTIMATES}
-        estimates = compare(by_estimate, X, y, plan.protocol, random_state=seed)
-        baseline = _class_shares_alone(estimates.splits)
+        splits = make_splits(X, y, plan.protocol, random_state=seed)
+        estimates = _estimates(by_estimate, model.estimate, X, splits, failures)
+        baseline = _class_shares_alone(splits)
         if model.posterior.has_evidence:
             with failures.of("The columns' relevance"):
                 columns["relevance"] = relevance(model).to_numpy()
@@ -55,7 +65,10 @@ def investigate(model: NaiveBayes, X: Any, y: Any, with_sampler: bool, seed: int
         with failures.of("The check of the fit"):
             fit = check(model, X, y, suggest=plan.tries_mends, random_state=seed)
         announce("Sweeping the priors")
-        for over in swept_priors(model.fitted):
+        if model.prior is not None:
+            with failures.of("The search for conflicts with the earlier study"):
+                conflicts = conflict_table(model.fitted)
+        for over in _strengths(model):
             with failures.of(f"The sweep of {label_of(over)}"):
                 sweeps.append(_sweep(by_estimate["predictive"], X, y, over, plan, seed))
         announce("Tuning a model")
@@ -76,6 +89,7 @@ def investigate(model: NaiveBayes, X: Any, y: Any, with_sampler: bool, seed: int
         baseline=baseline,
         check=fit,
         sweeps=sweeps,
+        conflicts=conflicts,
         tuned=tuned,
         tuning=tuning,
         curve=curve,
@@ -108,6 +122,18 @@ def _without_warnings_of_folds() -> Iterator[None]:
         yield
 
 
+def _estimates(
+    models: dict[str, NaiveBayes], own: str, X: Any, splits: Splits, failures: Failures
+) -> Comparison:
+    """A sampled family may have no optimum, and then lacks the estimates that need one."""
+    results = {}
+    for name, model in models.items():
+        is_needed = name in (own, "plugin", "predictive")
+        with nullcontext() if is_needed else failures.of(f"The estimate {name!r}"):
+            results |= evaluate_each({name: model}, X, splits)
+    return compare(results)
+
+
 def _class_shares_alone(splits: Splits) -> Evaluation:
     """A model of no column. It always decides for the whole table's commonest class: where classes
     tie, holding a row out would otherwise make its own class the rarest, and every guess wrong."""
@@ -120,6 +146,13 @@ def _class_shares_alone(splits: Splits) -> Evaluation:
 def _curve(models: dict[str, NaiveBayes], X: Any, y: Any, plan: Plan, seed: int) -> LearningCurve:
     pair = {name: models[name] for name in ("laplace", "predictive")}
     return learning_curve(pair, X, y, plan.test_share, repeats=plan.holdouts, random_state=seed)
+
+
+def _strengths(model: NaiveBayes) -> list[str]:
+    names = swept_priors(model.fitted)
+    if model.dependence == "tree" and not {"mu", "alpha"} & set(names):
+        names.insert(0, "mu")  # It shrinks each table toward the column's parent-free one.
+    return names if model.prior is None else [*names, "prior_weight"]
 
 
 def _sweep(model: NaiveBayes, X: Any, y: Any, over: str, plan: Plan, seed: int) -> Sweep:

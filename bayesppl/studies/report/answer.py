@@ -4,7 +4,7 @@ A model "beats" another only where the comparison's verdict says so, and two are
 equal" only where that is shown. Anything else, these rows cannot tell.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -12,6 +12,7 @@ import pandas as pd
 
 from bayesppl.checking import Check
 from bayesppl.display import counted
+from bayesppl.fitting.conflict import conflict_note
 from bayesppl.studies.report.wording import EQUAL, TUNING, Change, Rounding, listed
 from bayesppl.studies.results import ROPE, Contrast, Results, ruled_out
 
@@ -66,7 +67,8 @@ def _use(study: Results) -> Iterator[str]:
         opening = "These rows cannot tell whether the model beats the class shares alone"
     yield f"{opening}: its held-out {_scores(contrast)}."
     if error.verdict == "better" and loss.verdict != "better":
-        yield "It does pick the right class more often; its probabilities are what falls short."
+        shortfall = "; its probabilities are what falls short" * (loss.difference >= 0)
+        yield f"It does pick the right class more often{shortfall}."
     elif error.verdict == "worse" and loss.verdict == "better":
         yield "Yet always guessing the commonest class is right more often."
 
@@ -127,7 +129,9 @@ def _tuned(contrast: Contrast, settings: list[str]) -> str:
 
 
 def _bayes_against_laplace(study: Results) -> Iterator[str]:
-    contrast = study.against_laplace
+    if (contrast := study.against_laplace) is None:
+        yield "Laplace smoothing gives no estimate of this model to compare with."
+        return
     loss = contrast.loss
     yield f"{_who_wins(contrast)}: under full Bayes, {_scores(contrast)}."
     if loss.verdict == "undecided" and not ruled_out(contrast.theirs):
@@ -193,9 +197,11 @@ def _at(won: list[int], sizes: list[int]) -> str:
 
 
 def _priors(study: Results) -> Iterator[str]:
+    if study.conflicts is not None:
+        yield conflict_note(study.conflicts)
     yield from (path.findings.headline for path in study.sweeps if path.findings)
     if not study.sweeps and not study.failed:
-        yield "No prior of this model has a strength to vary, so none was swept."
+        yield "No prior was swept: none in this model states a strength that a sweep can move."
 
 
 def _sampler(study: Results) -> Iterator[str]:
@@ -206,13 +212,18 @@ def _sampler(study: Results) -> Iterator[str]:
     elif check.passed:
         parameters = counted(len(check.table), "parameter")
         yield f"NUTS confirmed the closed form for all {parameters} checked."
+        if any(factor.is_sampled for factor in study.model.posterior.factors):
+            yield "The sampled families have none, and passed the sampler's diagnostics."
     else:
         yield f"NUTS did not confirm the closed form. {check.reasons[0]}"
 
 
 def _failures(study: Results) -> Iterator[str]:
-    yield from (failure(step, reason) for step, reason in study.failed.items())
+    return what_failed(study.failed)
 
 
-def failure(step: str, reason: str) -> str:
-    return f"{step} is left out, after an error ({reason})."
+def what_failed(reasons: Mapping[str, str]) -> Iterator[str]:
+    """A sentence for each reason, with the steps that it stopped."""
+    for reason in dict.fromkeys(reasons.values()):
+        steps = [step[0].lower() + step[1:] for step in reasons if reasons[step] == reason]
+        yield f"An error left out {listed(steps)} ({reason})."

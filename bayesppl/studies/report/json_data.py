@@ -34,6 +34,7 @@ def as_json_data(study: Results) -> dict[str, Any]:
                 for path in study.sweeps
                 if path.findings
             ],
+            "conflicts": study.conflicts,
             "tuned": tuned and {"scores": tuned.scores, "difference": asdict(tuned.differences[0])},
             "verification": study.verification and study.verification.to_dict(),
         }

@@ -11,7 +11,7 @@ import jinja2
 from bayesppl.data.files import atomic_write
 from bayesppl.display import part_as_html
 from bayesppl.studies.failures import Failures
-from bayesppl.studies.report.answer import failure, findings
+from bayesppl.studies.report.answer import findings, what_failed
 from bayesppl.studies.report.code import reproducing_code
 from bayesppl.studies.report.figures import illustrations
 from bayesppl.studies.report.sections import Section, sections, size
@@ -45,7 +45,7 @@ def write_page(study: Results, path: str | os.PathLike[str]) -> None:
         findings=findings(study),
         sections={s.key: s for s in shown if s.parts or figures[s.key]},
         figures=figures,
-        failures=[failure(*pair) for pair in failures.reasons.items()],
+        failures=what_failed(failures.reasons),
         as_html=part_as_html,
         code=code,
         versions={"Python": platform.python_version()}

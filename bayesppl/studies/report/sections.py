@@ -83,7 +83,8 @@ def sections(study: Results) -> Iterator[Section]:
     yield Section("use", "How well the model predicts", list(_use(study)))
     if parts := list(_fit(study)):
         yield Section("fit", "How well it fits, and what would mend it", parts)
-    yield Section("estimates", "Full Bayes against Laplace smoothing", list(_estimates(study)))
+    if study.steps:
+        yield Section("estimates", "Full Bayes against Laplace smoothing", list(_estimates(study)))
     for number, path in enumerate(study.sweeps):
         title = f"Sensitivity to {label_of(path.parameters[0])}"
         yield Section(sweep_key(number), title, list(_sensitivity(path, study.plan.sweep_protocol)))
