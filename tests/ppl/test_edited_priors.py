@@ -4,13 +4,28 @@ import arviz as az
 import numpy as np
 import pytest
 
-from models import half_normal_scale, partial_pooling, semi_supervised
+from models import (
+    half_normal_scale,
+    noisy_labels,
+    partial_pooling,
+    pooled_sites,
+    semi_supervised,
+    zero_inflated,
+)
 
 
 @pytest.mark.parametrize(
     ("program", "worst_log_loss"),
-    # A guess from the class shares alone scores log 20, log 2 and 0.61.
-    [(partial_pooling, np.log(20)), (half_normal_scale, 0.5), (semi_supervised, 0.15)],
+    # A guess from the class shares alone scores log 20, log 2 and 0.61. The last three must beat
+    # what the plain model scores on the same tables.
+    [
+        (partial_pooling, np.log(20)),
+        (half_normal_scale, 0.5),
+        (semi_supervised, 0.15),
+        (pooled_sites, 0.3),
+        (zero_inflated, 0.55),
+        (noisy_labels, 0.25),
+    ],
 )
 def test_known_parameters_are_recovered(program, worst_log_loss):
     draws, scored = program.main()
