@@ -221,3 +221,13 @@ def test_a_wide_short_table_keeps_its_signal_in_any_order_of_rows():
     )
     assert log_loss(model, X[40:], y[40:]) < 0.5
     assert_allclose(other.predict_proba(X), model.predict_proba(X), atol=1e-3)
+
+
+def test_one_wild_cell_does_not_wreck_the_added_terms():
+    X, y = bp.datasets.load("penguins")
+    model = bp.NaiveBayes(numeric="auto", dependence="auto", attribute_weights="loo")
+    losses = []
+    for value in (X.loc[8, "flipper_length_mm"], 9999):
+        X.loc[8, "flipper_length_mm"] = value
+        losses.append(bp.evaluate(model, X[::2], y[::2], test=(X[1::2], y[1::2])).log_loss)
+    assert losses[1] < 2 * losses[0]

@@ -1,7 +1,7 @@
 """All the columns as one multivariate Normal: a term with a covariance for each class, and one with
 a covariance that they share.
 
-A number is standardised. A label of L levels is a corner of a regular simplex in L − 1 coordinates,
+A number is standardised, robustly. A label of L levels is a corner of a regular simplex in L − 1 coordinates,
 centred. The prior has m0 = 0, κ0 = 1 and an expected covariance of I. In the statistics a missing
 cell stands at 0, so that leaving a row out is a rank-one update; in scoring it is summed out.
 """
@@ -29,6 +29,8 @@ from bayesppl.families.normal_inverse_gamma import column_variance
 
 # The fewest whole degrees of freedom at which the covariance has a mean.
 NU0 = 3.0
+# A number counts as at most this many standard deviations out, or one slip wrecks a covariance.
+FARTHEST = 6.0
 
 
 @dataclass(frozen=True)
@@ -63,7 +65,9 @@ class PointEncoding(AddedEncoding):
     ) -> tuple[Self, Points]:
         values, family = self.read(table, families), families[0]
         weights = np.ones(table.rows) if weights is None else weights
-        moments = Moments.gather(values.numbers, np.zeros(table.rows, np.int32), weights, 1)
+        moments = Moments.gather(
+            _tamed(values.numbers, weights), np.zeros(table.rows, np.int32), weights, 1
+        )
         scales = np.sqrt(column_variance(*moments))
         sizes = [len(family.marks[d]) for d in np.flatnonzero(family.is_label)]
         counts = [
@@ -83,7 +87,7 @@ class PointEncoding(AddedEncoding):
         centre, scale = np.reshape(self.levels[:count], (count, 2)).T
         corners = map(self._corners, range(count, len(self.levels)))
         of_labels = (at[column] for at, column in zip(corners, codes.T, strict=True))
-        return np.hstack([(numbers - centre) / scale, *of_labels])
+        return np.hstack([((numbers - centre) / scale).clip(-FARTHEST, FARTHEST), *of_labels])
 
     def _corners(self, index: int) -> Floats:
         """Each level's coordinates, at a distance of 2 from the others; then NaN for none."""
@@ -102,6 +106,20 @@ class PointEncoding(AddedEncoding):
     @property
     def term_names(self) -> Sequence[Hashable]:
         return ["(covariance by class)", "(shared covariance)"]
+
+
+def _tamed(numbers: Floats, weights: Floats) -> Floats:
+    """Values held within twice the range of the middle 90% beyond it, unless that is one value."""
+    tamed = np.array(numbers, np.float64)
+    for column in tamed.T:
+        seen = ~np.isnan(column)
+        if seen.any():
+            low, high = np.quantile(
+                column[seen], [0.05, 0.95], weights=weights[seen], method="inverted_cdf"
+            )
+            if (reach := 2 * (high - low)) > 0:
+                column.clip(low - reach, high + reach, out=column)
+    return tamed
 
 
 class JointlyNormalFactor(AddedFactor[PointEncoding]):
