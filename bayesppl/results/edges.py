@@ -14,7 +14,7 @@ class Node(NamedTuple):
     # The parent's index in the list, or None for a root; and the number of ancestors.
     parent: int | None
     depth: int
-    # For the edge from the parent. NaN for a root, and under an improper prior.
+    # For the edge from the parent. NaN for a root, an improper prior, or unlabelled rows.
     log_bayes_factor: float
 
 
@@ -24,7 +24,7 @@ def forest_nodes(fit: Fit) -> list[Node]:
     for factor in (factor for factor in fit.posterior.factors if isinstance(factor, ForestFactor)):
         encoding, places = factor.encoding, dict[int, int]()
         unknown = np.full(len(encoding.names), np.nan)
-        gains = factor.log_bayes_factors() if factor.is_proper else unknown
+        gains = factor.log_bayes_factors() if factor.is_proper and not fit.unlabelled else unknown
         for d in encoding.tour[encoding.tour >= 0].tolist():
             places[d], name = len(nodes), encoding.names[d]
             if (parent := encoding.parent_of(d)) is None:

@@ -7,6 +7,7 @@ missing, so any factor serves, and one that covers several columns gives their m
 """
 
 from collections.abc import Hashable, Iterator
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -51,7 +52,9 @@ def weights_of_evidence(
         raise ValueError("The model has one class, so no value is evidence for it.")
     # With the shares fixed, the spread of a probability is that of the weight alone.
     shares = (fit.class_counts + 1) / (fit.class_counts + 1).sum()
-    fit = fit.with_params(class_prior=shares.tolist(), estimate="predictive")
+    changes = {"class_prior": shares.tolist(), "estimate": "predictive"}
+    # Any imputations stay as they are, which a stated prevalence would have drawn again.
+    fit = replace(replace(fit, unlabelled=None).with_params(**changes), unlabelled=fit.unlabelled)
     probes = [probe for p in _tried(fit, table) for probe in _probes(fit, table, p)]
     if not probes:
         raise ValueError("X has no value to weigh: all its cells are missing.")

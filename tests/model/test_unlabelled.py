@@ -14,6 +14,7 @@ import bayesppl as bp
 from bayesppl.inference.unlabelled import gibbs
 from bayesppl.inference.unlabelled.mixing import Mixing
 from bayesppl.results.curves import parameter_curves
+from bayesppl.results.nomogram import weights_of_evidence
 from benchmarks.unlabelled import mixed_table, simulated
 from tests.cases import CASES, NIG
 
@@ -74,7 +75,7 @@ def test_three_classes_of_a_mixed_table_have_the_enumerated_marginals():
     model.fit(X[:4], y, unlabelled=X[4:])
     table = model.summary().table
     assert_is_mean(table["mean"], np.array([f.summary().table["mean"] for f in fits]), weights)
-    row = table.loc[("x", "mean")]
+    row = table.sort_index().loc[("x", "mean")]
     for name, q in {"lower": 0.05, "upper": 0.95}.items():
         end = row[name].to_numpy()[:, None]
         below = np.array([f.posterior.factors[1].marginals()["mean"].cdf(end) for f in fits])
@@ -271,6 +272,7 @@ def test_saving_keeps_every_estimate_and_no_row(parts, model, tmp_path):
             assert np.array_equal(*pair)
         assert str(copy.summary()) == str(model.summary())
     assert loaded.fitted.unlabelled.rows is None
+    assert weights_of_evidence(loaded.fitted, U).equals(weights_of_evidence(model.fitted, U))
     with pytest.raises(ValueError, match="changing alpha needs another call of fit"):
         loaded.with_params(alpha=2)
 
