@@ -353,6 +353,7 @@ def test_a_broad_table_gets_less_tuning():
     usual, wide, many = plan(120, 5, 2), plan(120, 600, 2), plan(120, 5, 60)
     assert (usual.tuning_protocol, usual.tunes_structure, usual.sweep_protocol) == (10, True, "loo")
     assert (wide.tuning_protocol, wide.tunes_structure, wide.sweep_protocol) == (5, False, "loo")
+    assert (usual.tuned_weights, wide.tuned_weights) == ("loo", "shared")
     assert (many.protocol, many.sweep_protocol) == ("loo", 5)
     assert plan(3000, 1, 60).tuning_protocol == 0.2
 

@@ -22,6 +22,7 @@ class Plan(NamedTuple):
     sweep_protocol: str | float
     tuning_protocol: float
     tunes_structure: bool
+    tuned_weights: str
     tries_mends: bool
     follows_rows: bool
     # Of the learning curve.
@@ -53,8 +54,9 @@ class Plan(NamedTuple):
             sweep_protocol=quick if classes > MANY_CLASSES else protocol,
             tuning_protocol=quick if is_large else folds,
             tunes_structure=not (is_broad or is_sampled),
+            tuned_weights="shared" if columns > MANY_COLUMNS else "loo",
             tries_mends=not is_large,
-            follows_rows=slots * classes <= MOST_FOLLOWED_PARAMETERS,
+            follows_rows=not is_sampled and slots * classes <= MOST_FOLLOWED_PARAMETERS,
             holdouts=holdouts,
             test_share=min(TEST_SHARE, MOST_TEST_ROWS / rows),
         )

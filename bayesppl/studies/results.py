@@ -89,11 +89,13 @@ class Results:
     @cached_property
     def against_laplace(self) -> Contrast | None:
         laplace, bayes = self.estimates.results.get("laplace"), self.estimates.results["predictive"]
-        return laplace and Contrast.of(bayes, laplace)
+        return None if laplace is None else Contrast.of(bayes, laplace)
 
     @cached_property
     def against_untuned(self) -> Contrast | None:
-        return self.tuned and Contrast.of(self.tuned.results[TUNED], self.tuned.results[OWN])
+        if self.tuned is None:
+            return None
+        return Contrast.of(self.tuned.results[TUNED], self.tuned.results[OWN])
 
     @cached_property
     def steps(self) -> dict[str, Difference]:

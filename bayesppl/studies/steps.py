@@ -126,7 +126,7 @@ def _estimates(
     models: dict[str, NaiveBayes], own: str, X: Any, splits: Splits, failures: Failures
 ) -> Comparison:
     """A sampled family may have no optimum, and then lacks the estimates that need one."""
-    results = {}
+    results: dict[str, Evaluation] = {}
     for name, model in models.items():
         is_needed = name in (own, "plugin", "predictive")
         with nullcontext() if is_needed else failures.of(f"The estimate {name!r}"):
@@ -158,8 +158,8 @@ def _strengths(model: NaiveBayes) -> list[str]:
 def _sweep(model: NaiveBayes, X: Any, y: Any, over: str, plan: Plan, seed: int) -> Sweep:
     """A path along one prior, with its most fragile rows followed along it."""
     path = sweep(model, X, y, plan.sweep_protocol, over=over, random_state=seed)
-    fragile = path.findings.fragile_positions[:FOLLOWED_ROWS] if path.findings else []
-    if plan.follows_rows and len(fragile):
+    if plan.follows_rows and path.findings and len(path.findings.fragile_positions):
+        fragile = path.findings.fragile_positions[:FOLLOWED_ROWS]
         queries = Table(X).take(fragile).data
         queries = pd.DataFrame(queries, fragile) if isinstance(queries, np.ndarray) else queries
         path.follow(queries, random_state=seed)
@@ -173,7 +173,7 @@ def _tuning(model: NaiveBayes, plan: Plan) -> dict[str, Any]:
         tuning["numeric"] = "auto"
     if plan.tunes_structure and model.dependence is None and _has_columns_to_join(model):
         tuning["dependence"] = "auto"
-    return tuning | {"attribute_weights": "loo"}
+    return tuning | {"attribute_weights": plan.tuned_weights}
 
 
 def _has_columns_to_join(model: NaiveBayes) -> bool:

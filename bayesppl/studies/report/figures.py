@@ -60,8 +60,8 @@ def illustrations(study: Results) -> Iterator[Illustration]:
     if study.check is not None and study.check.pairs["flagged"].any():
         yield Illustration(
             "fit",
-            "How strongly pairs of columns depend on each other within classes.",
-            partial(plots.dependence, study.check),
+            "The columns that depend most on each other within classes.",
+            partial(plots.dependence, study.check, most=8),
         )
     if study.tuned is not None:
         yield Illustration(

@@ -36,7 +36,7 @@ _STRENGTHS = {
 _TUNING = {
     "numeric": "picks each numeric column's family",
     "dependence": "adds terms for the dependence between columns",
-    "attribute_weights": "learns how much to trust each term",
+    "attribute_weights": "learns how much to trust the columns",
 }
 
 
