@@ -1,16 +1,12 @@
-"""Names for the array types used throughout.
-
-The dtypes are for the reader. NumPy's own annotations lose track of them through arithmetic, and
-do not let an element index a list.
-"""
+"""Names for the array types used throughout."""
 
 from typing import Any
 
 import numpy as np
 
-type Floats = np.ndarray[Any, Any]
-type Ints = np.ndarray[Any, Any]
-type Flags = np.ndarray[Any, Any]
+type Floats = np.ndarray[Any, np.dtype[np.float64]]
+type Ints = np.ndarray[Any, np.dtype[np.integer[Any]]]
+type Flags = np.ndarray[Any, np.dtype[np.bool_]]
 type Labels = np.ndarray[Any, Any]
 type Reals = Any
 """What a `formula` computes on: arrays in Python, and single floats in a kernel."""

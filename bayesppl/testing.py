@@ -156,7 +156,9 @@ def _merging(trial: Trial) -> None:
 
 def _weights(trial: Trial) -> None:
     weights = 1 + trial.rows % 3
-    _assert_same(trial.fit(trial.rows, weights), trial.fit(trial.rows.repeat(weights)), trial.X)
+    _assert_same(
+        trial.fit(trial.rows, weights.astype(float)), trial.fit(trial.rows.repeat(weights)), trial.X
+    )
 
 
 def _assert_held_out(trial: Trial, held: Any, parts: list[tuple[Floats, Ints]]) -> None:

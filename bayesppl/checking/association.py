@@ -30,7 +30,7 @@ class Coded(NamedTuple):
 
     codes: Ints
     # Normal scores of the ranks within each class. Labels are ranked by their frequency.
-    scores: Floats
+    scores: np.ndarray
     # Whether the scores have an order that means something, and no value fills half of a class.
     is_graded: Flags
 
@@ -48,7 +48,7 @@ class Coded(NamedTuple):
             # A value that fills half of the class gets a bin to itself.
             is_tie = (high - low + 1) * 2 > count
             in_bins = np.where(is_tie, bins, np.floor(share * bins))
-            codes[np.ix_(is_number, rows)] = in_bins[is_number]
+            codes[np.ix_(np.flatnonzero(is_number), rows)] = in_bins[is_number]
             scores[:, rows] = ndtri(share)
             spiked += is_tie.any(axis=1) * count[:, 0]
         is_graded = is_number & (2 * spiked < np.isfinite(values).sum(axis=1))

@@ -120,7 +120,7 @@ def _tails_at(factor: Factor[Any], cells: Cells, wanted: Flags, aside: Flags) ->
         # Each column's wanted cells move to the top, so that the others cost nothing.
         depth = wanted[rows].sum(axis=0).max()
         top = rows[np.argsort(~wanted[rows], axis=0, kind="stable")[:depth]]
-        for span in chunks(depth, step) if depth else ():
+        for span in chunks(int(depth), step) if depth else ():
             at = top[span], columns
             asked = Asked(label, cells.values[at], ~aside[at], cells.half_steps[at])
             tails[at] = held_out_tails(factor, asked).two_sided

@@ -59,6 +59,8 @@ def examine_pairs(
         return Pairs(none, none, np.empty(0), np.empty(0), none > 0, 0)
     coded = Coded.of(values, is_number, members_of(labels))
     possible = len(positions) * (len(positions) - 1) // 2
+    first: Ints
+    second: Ints
     if possible <= MOST_PAIRS:
         first, second = np.triu_indices(len(positions), 1)
     else:

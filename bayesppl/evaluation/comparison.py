@@ -111,7 +111,7 @@ class Comparison(Printable):
 
     @cached_property
     def _unit_weights(self) -> Floats:
-        return np.bincount(self._units[1], self._reference.frequencies)
+        return np.bincount(self._units[1], self._reference.frequencies).astype(float)
 
     @cached_property
     def _pairing(self) -> Pairing:
@@ -226,7 +226,8 @@ def legend(metric: str, rope: float) -> str:
 def _same_rows(result: Evaluation, reference: Evaluation, name: str) -> Ints:
     """The position in ``result`` of each prediction of ``reference``."""
     own, wanted = result.splits, reference.splits
-    positions, is_given = np.arange(len(own.rows)), own.protocol == GIVEN_PREDICTIONS
+    positions: Ints = np.arange(len(own.rows))
+    is_given = own.protocol == GIVEN_PREDICTIONS
     if is_given and len(own.rows) == len(wanted.codes):  # It scored the whole table.
         positions = wanted.rows
     elif is_given:  # It scored the tested rows alone, in the table's order.

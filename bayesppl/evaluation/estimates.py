@@ -134,4 +134,6 @@ class Estimates(ScoredRows):
     def _counts(self) -> Floats:
         shape = (len(self.classes),) * 2
         cells = np.ravel_multi_index((self.splits.actual, self.decisions), shape)
-        return np.bincount(cells, self.frequencies, shape[0] * shape[1]).reshape(shape)
+        return (
+            np.bincount(cells, self.frequencies, shape[0] * shape[1]).reshape(shape).astype(float)
+        )

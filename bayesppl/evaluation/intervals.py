@@ -36,13 +36,14 @@ class MeanError(NamedTuple):
         deviations = np.where(weights > 0, values - mean(values, weights), 0) / total
         if groups is not None:
             deviations = np.bincount(groups, weights * deviations)
-            weights = 1.0 * (np.bincount(groups, weights) > 0)
+            weights = (np.bincount(groups, weights) > 0).astype(float)
         if (units := weights.sum()) < 2:
             return cls(np.nan, np.nan, np.nan)
         if not (spread := np.sqrt(weights @ deviations**2)):
             return cls(0.0, 0.0, units - 1)
         standard = deviations / spread
-        return cls(spread**2 * units / (units - 1), (weights * standard) @ standard**2, units - 1)
+        skew = float((weights * standard) @ standard**2)
+        return cls(spread**2 * units / (units - 1), skew, units - 1)
 
     def reach(self, prob: float) -> Floats:
         """(lower, upper) less the mean: Student's t, with Hall's correction for skewness.

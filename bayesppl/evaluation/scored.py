@@ -154,7 +154,7 @@ class ScoredRows:
 
     @cached_property
     def _class_counts(self) -> Floats:
-        return np.bincount(self.splits.actual, self.frequencies, len(self.classes))
+        return np.bincount(self.splits.actual, self.frequencies, len(self.classes)).astype(float)
 
     @cached_property
     def _class_factors(self) -> Floats:

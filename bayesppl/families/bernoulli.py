@@ -47,7 +47,9 @@ class PresenceEncoding(TableEncoding):
         return ["presence"]
 
     def slots_of(self, other: Self) -> tuple[Ints, Ints]:
-        here, there = ((2 * words[:, None] + [0, 1]).ravel() for words in self.columns_of(other))
+        here, there = (
+            (2 * words[:, None] + np.arange(2)).ravel() for words in self.columns_of(other)
+        )
         return here, there
 
 

@@ -37,7 +37,8 @@ class CodeEncoding(TableEncoding):
         return pd.Categorical.from_codes(codes, levels, validate=False)
 
     def slots_of(self, other: Self) -> tuple[Ints, Ints]:
-        slots_here, slots_there = [np.empty(0, np.intp)], [np.empty(0, np.intp)]
+        slots_here: list[Ints] = [np.empty(0, np.intp)]
+        slots_there = slots_here.copy()
         for here, there in zip(*self.columns_of(other), strict=True):
             found = LabelIndex(self.table_levels(here)).find(other.table_levels(there))
             slots_here.append(self.tables.offsets[here] + np.array(found, np.intp))

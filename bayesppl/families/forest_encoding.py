@@ -189,7 +189,8 @@ class ForestEncoding(TableEncoding):
     def slots_of(self, other: Self) -> tuple[Ints, Ints]:
         shared = dict(self._columns_in_both(other))
         codes = {h: self.column(h).slots_of(other.column(t))[0] for h, t in shared.items()}
-        slots_here, slots_there = [np.empty(0, np.intp)], [np.empty(0, np.intp)]
+        slots_here: list[Ints] = [np.empty(0, np.intp)]
+        slots_there = slots_here.copy()
         for here, there in shared.items():
             tables = np.r_[0, 1 + codes.get(self.parents[here], np.empty(0, np.intp))]
             slots_here.append(self.slots_by_parent(here)[np.ix_(tables, codes[here])].ravel())

@@ -150,7 +150,7 @@ class TwoValueEncoding(CodeEncoding):
 
 
 def _both_slots(columns: Ints) -> Ints:
-    return (2 * columns[:, None] + [0, 1]).ravel()
+    return (2 * columns[:, None] + np.arange(2)).ravel()
 
 
 @formula

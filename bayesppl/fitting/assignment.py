@@ -56,8 +56,8 @@ class Assigner:
             index = LabelIndex(schema.names)
             for key, given in settings.columns.items():
                 is_group = isinstance(key, tuple | range) and key not in index.exact
-                positions = positions_of(key if is_group else [key], index)
-                self.entries.append((np.array(positions, np.intp), given))
+                named = positions_of(key if is_group else [key], index)
+                self.entries.append((np.array(named, np.intp), given))
         self.changes = [entry for entry in self.entries if isinstance(entry[1], dict)]
         self.stated = Assignment(
             (CATEGORICAL, settings.numeric_family), schema.numeric.astype(np.intp)

@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import stdtr
 
-from bayesppl.arrays import Floats
+from bayesppl.arrays import Flags, Floats
 from bayesppl.display import counted, rounded
 from bayesppl.factors.parts import Estimate
 from bayesppl.fitting.fit import Fit
@@ -108,7 +108,7 @@ def _estimates(factor: Any) -> dict[str, _Estimates]:
     }
 
 
-def _test(before: _Estimates, now: _Estimates, parameter: str) -> tuple[Floats, Floats, Floats]:
+def _test(before: _Estimates, now: _Estimates, parameter: str) -> tuple[Floats, Floats, Flags]:
     """The two-sided p, the gap in standard deviations of a row, and whether that is large."""
     difference, inverse_rows = abs(before.value - now.value), 1 / before.rows + 1 / now.rows
     # The larger spread serves both: a small sample of a skewed column may show none.

@@ -61,7 +61,8 @@ class EarlierStudy:
 
     def numeric_families_in(self, names: Sequence[Hashable]) -> dict[int, Family]:
         """Of the families that "auto" may choose, the one that each column has, by position."""
-        positions, families = self.positions_in(names), {}
+        positions = self.positions_in(names)
+        families: dict[int, Any] = {}
         for family in UNBINNED:
             for tally in (tally for tally in self.tallies if tally.family is type(family)):
                 families |= dict.fromkeys(positions[tally.encoding.positions].tolist(), family)

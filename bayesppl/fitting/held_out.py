@@ -93,6 +93,7 @@ class HeldOut:
     def _refitted(self, settings: Settings, question: Question) -> Iterator[Floats]:
         training, rows = self._training, np.arange(len(self.labels))
         whole = self._whole.under(settings) or fit_table(settings, training)[0]
+        parts: Iterator[tuple[Training, Ints]]
         if self._splits is None:
             parts = ((training.without(row), rows[row : row + 1]) for row in range(len(rows)))
         else:

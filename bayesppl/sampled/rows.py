@@ -211,7 +211,7 @@ class DistinctRows(Statistics):
         return cls._of_rows(np.column_stack([labels, values])[kept], weights[kept], classes)
 
     @classmethod
-    def _of_rows(cls, table: Floats, weights: Floats, classes: int) -> Self:
+    def _of_rows(cls, table: np.ndarray, weights: Floats, classes: int) -> Self:
         table, inverse = np.unique(table, axis=0, return_inverse=True)
         totals = np.bincount(inverse, weights, len(table)).astype(np.float64)
         table, totals = table[totals > 1e-12], totals[totals > 1e-12]

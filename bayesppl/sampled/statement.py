@@ -55,7 +55,7 @@ def explicit(factor: Any, values: Floats, scope: Scope) -> None:
             elif old in own.potentials:
                 pm.Potential(name, new)
         dim, y = scope.rows(factor.name, present)
-        _, x, *given = program.row_arrays(np.zeros(present.sum()), values[present])
+        _, x, *given = program.row_arrays(np.zeros(present.sum(), np.intp), values[present])
         known |= {symbol: known[program.variables[n]] for n, symbol in program.inputs.items()}
         known |= dict(zip(program.given, map(pt.constant, given), strict=True))
         known[program.k] = pt.as_tensor(y).astype("int64")

@@ -202,7 +202,7 @@ def _deployed(model: NaiveBayes, splits: Splits, shares: Floats, swept: list[str
             f"prevalence needs tested rows of the class {classes[counts.argmin()]!r} too."
         )
     if model.class_prior is not None:
-        stated = shares_of(model.class_prior, 1.0, classes, 1.0 * counts)
+        stated = shares_of(model.class_prior, 1.0, classes, counts.astype(float))
         if np.allclose(stated.log_shares(Estimate("predictive")), np.log(shares), rtol=1e-12):
             return model
     return NaiveBayes(

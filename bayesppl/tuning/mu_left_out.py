@@ -113,7 +113,7 @@ class Curves:
         """The chain rule takes whole rows out, and a mode has corners where a count crosses 1."""
         return (
             self.posterior.estimate.name != "map"
-            and self.data.full_weights().min() >= 1
+            and bool(self.data.full_weights().min() >= 1)
             and all(factor.obeys_chain_rule for factor in self.factors)
             and all(
                 len(x.encoding.term_names) == len(curves) or not x.learns_mu

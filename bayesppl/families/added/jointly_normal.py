@@ -1,9 +1,10 @@
 """All the columns as one multivariate Normal: a term with a covariance for each class, and one with
 a covariance that they share.
 
-A number is standardised, robustly. A label of L levels is a corner of a regular simplex in L − 1 coordinates,
-centred. The prior has m0 = 0, κ0 = 1 and an expected covariance of I. In the statistics a missing
-cell stands at 0, so that leaving a row out is a rank-one update; in scoring it is summed out.
+A number is standardised, robustly. A label of L levels is a corner of a regular simplex in L − 1
+coordinates, centred. The prior has m0 = 0, κ0 = 1 and an expected covariance of I. In the
+statistics a missing cell stands at 0, so that leaving a row out is a rank-one update; in scoring it
+is summed out.
 """
 
 from collections.abc import Hashable, Mapping, Sequence

@@ -98,12 +98,12 @@ def _of_one_class(x: Floats, weights: Floats, out: Floats) -> None:
     out[0], out[1], out[2] = count, mean, x.T @ x - count * shift * shift.T
 
 
-def outer(vectors: Floats) -> Floats:
+def outer(vectors: np.ndarray) -> np.ndarray:
     """Each vector times its own transpose, (..., D) to (..., D, D)."""
     return vectors[..., :, None] * vectors[..., None, :]
 
 
-def diagonal(matrices: Floats) -> Floats:
+def diagonal(matrices: np.ndarray) -> np.ndarray:
     return matrices.diagonal(axis1=-2, axis2=-1)
 
 

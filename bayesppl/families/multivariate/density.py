@@ -34,7 +34,7 @@ class Forms(NamedTuple):
     log_det: Floats
 
 
-def log_density(distance: Floats, log_det: Floats, cells: Floats, dof: Floats | None) -> Floats:
+def log_density(distance: Floats, log_det: Floats, cells: Ints, dof: Floats | None) -> Floats:
     """A Student-t whose scale matrix is M / dof or, with no dof, a Normal of covariance M.
 
     The distances may be overwritten.
@@ -84,7 +84,7 @@ class Elliptical:
         found, cells = Forms(*forms.reshape(4, rows, classes, 1)), observed_cells(values)
         return self._from(found.distance, found.log_det, cells[:, None, None])[..., 0].T
 
-    def _from(self, distance: Floats, log_det: Floats, cells: Floats) -> Floats:
+    def _from(self, distance: Floats, log_det: Floats, cells: Ints) -> Floats:
         distance /= self.spread
         return log_density(distance, log_det + cells * np.log(self.spread), cells, self.dof)
 

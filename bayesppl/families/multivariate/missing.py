@@ -36,17 +36,17 @@ def completed(seen: CoMoments, columns: Ints, prior: NormalInverseWishart) -> Sc
 def log_evidence(seen: CoMoments, columns: Ints, prior: NormalInverseWishart) -> float:
     """Each column's exact evidence, and what dependence adds to that of the completed rows."""
     whole = completed(seen, columns, prior)
-    total = prior.log_evidence(whole).sum()
+    total = float(prior.log_evidence(whole).sum())
     if seen.lack_cells(columns):
         rows = np.broadcast_to(whole.rows, whole.mean.shape)
         total += _of_columns_alone(prior, *(field[:, columns] for field in seen.by_column()))
         total -= _of_columns_alone(prior, rows, whole.mean, diagonal(whole.squares))
-    return float(total)
+    return total
 
 
-def _of_columns_alone(prior: NormalInverseWishart, n: Floats, mean: Floats, m2: Floats) -> Floats:
+def _of_columns_alone(prior: NormalInverseWishart, n: Floats, mean: Floats, m2: Floats) -> float:
     # Columns move to a leading axis, and each is a belief with D = 1.
     squares = diagonal(prior.squares).T[..., None, None]
     alone = NormalInverseWishart(prior.centre.T[..., None], prior.kappa, prior.nu, squares)
     seen = Scatter(n.T[..., None], mean.T[..., None], m2.T[..., None, None])
-    return alone.log_evidence(seen).sum()
+    return float(alone.log_evidence(seen).sum())

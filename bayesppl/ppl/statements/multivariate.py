@@ -61,7 +61,7 @@ class Layout(NamedTuple):
     def size(self) -> int:
         return int(self.of_mean.max()) + 1
 
-    def on_diagonal(self, values: Floats | float) -> Floats:
+    def on_diagonal(self, values: np.ndarray | float) -> Floats:
         vector = np.zeros(self.size)
         vector[diagonal(self.of_root)] = values
         return vector
@@ -123,7 +123,7 @@ class MultivariateNormals(Whole, Statement, family=MultivariateNormal):
     def size(self, factor: MultivariateNormalFactor) -> int:
         return Layout.of(factor.prior).size
 
-    def inputs(self, factor: MultivariateNormalFactor, has_mu: bool) -> dict[str, Floats]:
+    def inputs(self, factor: MultivariateNormalFactor, has_mu: bool) -> dict[str, np.ndarray]:
         prior, (n, mean, squares), origin, root = Units.of(factor)
         whiten, size, pooled = np.linalg.inv(root), prior.size, prior.by_covariance
         layout = Layout.of(prior)
