@@ -6,7 +6,7 @@ python -m benchmarks [SECTION ...] [--only TEXT]
 import argparse
 import warnings
 
-from benchmarks import multivariate, operations, processes, sampling, scaling
+from benchmarks import corners, multivariate, operations, processes, reading, sampling, scaling
 
 SECTIONS = {
     "numbers": operations.numbers,
@@ -16,6 +16,8 @@ SECTIONS = {
     "questions": operations.questions,
     "sampling": sampling.ess_per_second,
     "commands": processes.commands,
+    "reading": reading.reading,
+    "corners": corners.corners,
     "memory": processes.memory_and_compiling,
     "scaling": scaling.tenfold,
 }

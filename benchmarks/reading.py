@@ -1,10 +1,6 @@
-"""Time `read_table` beside `pandas.read_csv`, on wide files and long ones.
-
-python -m benchmarks.reading
-"""
+"""Time `read_table` beside `pandas.read_csv`, on wide files and long ones."""
 
 import tempfile
-import warnings
 from functools import partial
 from pathlib import Path
 
@@ -36,9 +32,3 @@ def reading():
                 table.to_csv(path, index=False, **dialect)
                 ours, peer = partial(bp.read_table, path), partial(pd.read_csv, path, **dialect)
                 yield "read_table", f"{rows:,} × {columns:,} {kind}", ours, "read_csv", peer
-
-
-if __name__ == "__main__":
-    warnings.simplefilter("ignore")
-    for cells in reading(""):
-        print(f"| {' | '.join(cells)} |", flush=True)

@@ -15,6 +15,16 @@ import pandas as pd
 
 from benchmarks.timing import coded_table, duration, figure, header, numeric_table
 
+METHODS = [
+    "per row",
+    "nuts",
+    "nuts, later process",
+    "nuts, second call",
+    "verify",
+    "exact",
+    "exact, second call",
+]
+
 
 def measure(method):
     import arviz as az
@@ -54,7 +64,7 @@ def measure(method):
 def ess_per_second(only):
     yield from header("Method", "Time", "Least bulk ESS", "ESS a second", "Ratio")
     baseline = None
-    for method in ("per row", "nuts", "nuts, second call", "verify", "exact", "exact, second call"):
+    for method in METHODS:
         if only not in method:
             continue
         with tempfile.TemporaryDirectory() as cache:
@@ -62,9 +72,10 @@ def ess_per_second(only):
                 "PYTENSOR_FLAGS": f"base_compiledir={cache}",
                 "NUMBA_CACHE_DIR": cache,
             }
-            output = subprocess.check_output(
-                [sys.executable, "-m", __name__, method], env=fresh, stderr=subprocess.DEVNULL
-            )
+            for _ in range(2 if method.endswith("later process") else 1):
+                output = subprocess.check_output(
+                    [sys.executable, "-m", __name__, method], env=fresh, stderr=subprocess.DEVNULL
+                )
         seconds, ess = json.loads(output.splitlines()[-1])
         baseline = baseline or ess / seconds
         yield (
