@@ -37,6 +37,7 @@ from bayesppl.inference.mixture import MuPosterior
 from bayesppl.model import Posterior
 from bayesppl.results import storage
 from bayesppl.results.explanation import explain
+from bayesppl.results.far_rows import warn_of_far_rows
 from bayesppl.results.foreign_draws import draws_for
 from bayesppl.results.json_values import to_json
 from bayesppl.results.naming import Naming
@@ -369,7 +370,9 @@ class NaiveBayes(ClassifierMixin, BaseEstimator):
         """
         posterior, rows = self.posterior, self.fitted.encode(X)
         if isinstance(draws, int | np.integer):
-            return exact_intervals(posterior, rows, prob, int(draws), random_state)
+            lower, upper = exact_intervals(posterior, rows, prob, int(draws), random_state)
+            warn_of_far_rows(posterior, rows, lower, upper)
+            return lower, upper
         return intervals(posterior, draws_for(self.fitted, draws), rows, prob)
 
     def explain(self, X: Any) -> pd.DataFrame:

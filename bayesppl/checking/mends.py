@@ -53,6 +53,11 @@ def mends_for(
             changes["random_state"] = 0
         return clone(fitted).set_params(columns=columns or None, **changes)
 
+    if fitted.prior is not None:  # Its statistics serve only the families that it was fitted with.
+        if pairs and fitted.dependence is None:
+            tempered = mended({}, dependence=AUTO, attribute_weights="loo")
+            yield Mend("terms for all dependence", tempered, not exact)
+        return
     last = [Mend("other families", mended(exact), not pairs)] if exact else []
     if by_nuts:
         last.insert(0, Mend("sampled families", mended(exact | by_nuts), not pairs))

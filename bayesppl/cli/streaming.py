@@ -40,6 +40,7 @@ from bayesppl.fitting.training import Training, fit_table
 from bayesppl.inference import predictions
 from bayesppl.inference.intervals import exact_intervals
 from bayesppl.results import storage
+from bayesppl.results.far_rows import warn_of_far_rows
 from bayesppl.tails import tails
 
 
@@ -114,6 +115,7 @@ def predict(arguments: Namespace) -> int:
         by_kind = {"p": predictions.answer(model.posterior, predictions.proba, rows)}
         if prob is not None:
             bounds = exact_intervals(model.posterior, rows, prob, 1000, arguments.seed)
+            warn_of_far_rows(model.posterior, rows, *bounds)
             by_kind["lower"], by_kind["upper"] = bounds
         if costs is not None:
             by_kind["cost"] = by_kind["p"] @ costs

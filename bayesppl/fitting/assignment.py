@@ -86,7 +86,11 @@ class Assigner:
                 # A group has one prior, so a change to any of its columns is a change to all.
                 is_group = getattr(family, "is_multivariate", False)
                 changed = families.choice == old if is_group else positions[before == old]
-                families = _with_family(families, changed, family_with(family, change))
+                try:
+                    families = _with_family(families, changed, family_with(family, change))
+                except ValueError as error:
+                    name = self.schema.names[positions[before == old][0]]
+                    raise ValueError(f"Column {name!r} has the family {family}. {error}") from None
         return Assigned(families, two_valued)
 
     def assigned(self) -> Assigned:

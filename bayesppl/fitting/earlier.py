@@ -99,7 +99,10 @@ def _lent(factor: Factor[Any], tallies: Sequence[Tally], weight: float) -> Facto
     try:
         encoding, earlier = summed(factor, tallies, keep_codes=True)
     except ValueError as error:
-        raise ValueError(f"The earlier study does not match these rows. {error}") from None
+        raise ValueError(
+            "The earlier study does not match these rows: fit it with the families and parents "
+            f"that this model has. {error}"
+        ) from None
     if not weight:  # Rows of no weight are absent, and their levels with them.
         return factor
     _, seen = summed(replace(factor, encoding=encoding), [Tally.of(factor, factor.seen)], True)

@@ -101,6 +101,8 @@ def predictive(
     -------
     Figure
     """
+    if not isinstance(column, Hashable):
+        raise TypeError("The column comes before the rows: predictive(model, column, X, y).")
     name, points, simulated, observed = replicates(model, column, X, y, source, draws, random_state)
     shown = np.sort(np.argsort(-model.class_count_, kind="stable")[:MOST_CLASSES])
     are_levels = isinstance(points, list)

@@ -29,7 +29,10 @@ def parameter_curves(fit: Fit, column: Hashable, most: int) -> list[ParameterCur
     """The curves of a column's parameters, or of its ``most`` frequent levels."""
     pairs = zip(fit.posterior.factors, fit.posterior.parts, strict=False)
     known = [(part, name) for f, part in pairs for name in f.encoding.evidence_names]
-    factor, name = known[positions_of([column], [name for _, name in known])[0]]
+    names = [name for _, name in known]
+    if column in fit.schema.names and column not in names:
+        raise ValueError(f"Column {column!r} shares its parameters with others: see summary().")
+    factor, name = known[positions_of([column], names)[0]]
     factor.require_proper()
     scalars = [
         scalar for v in factor.variables() for scalar in v.scalars() if scalar.column == name

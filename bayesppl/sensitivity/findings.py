@@ -119,7 +119,8 @@ class Findings(Printable):
         if self.gain < NOTABLE_GAIN / 20:
             return f"{doubt}: {no_gain} on them, but a gain of {NOTABLE_GAIN:g} is not ruled out."
         error = f"a standard error of {self.gain_se:.2g}"
-        return f"{doubt}: {gain}, a gain of {self.gain:.2g} with {error}."
+        bar = f"where {NOTABLE_GAIN:g} would matter"
+        return f"{doubt}: {gain}, a gain of {self.gain:.2g} with {error}, {bar}."
 
     @property
     def verdict(self) -> str:

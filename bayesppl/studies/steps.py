@@ -169,7 +169,10 @@ def _sweep(model: NaiveBayes, X: Any, y: Any, over: str, plan: Plan, seed: int) 
 def _tuning(model: NaiveBayes, plan: Plan) -> dict[str, Any]:
     """The settings of the best classifier, but for those that the model states itself."""
     tuning = {}
-    if plan.tunes_structure and model.numeric is None and model.fitted.schema.numeric.any():
+    # A dict of settings for a column is written for the family that the column has now.
+    has_settings = any(isinstance(given, dict) for given in (model.columns or {}).values())
+    is_free = model.numeric is None and not has_settings
+    if plan.tunes_structure and is_free and model.fitted.schema.numeric.any():
         tuning["numeric"] = "auto"
     if plan.tunes_structure and model.dependence is None and _has_columns_to_join(model):
         tuning["dependence"] = "auto"

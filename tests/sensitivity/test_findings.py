@@ -52,6 +52,7 @@ def test_the_prior_matters_little_only_where_that_is_shown():
     assert many.outcome == "small"
     assert "matters little here: no μ tried beats the model's own (μ = 3) by 0.01" in many.verdict
     assert few.verdict.startswith("These 30 rows cannot tell whether the Dirichlet prior matters")
+    assert few.headline.endswith(("where 0.01 would matter.", "0.01 is not ruled out."))
 
 
 def test_a_gain_in_doubt_is_given():
