@@ -15,7 +15,7 @@ from bayesppl.fitting.fit import Fit
 from bayesppl.fitting.pairing import is_lazy
 from bayesppl.fitting.settings import Settings
 from bayesppl.fitting.training import Training, fit_table
-from bayesppl.fitting.unlabelled import Unlabelled, require_conjugate_and_proper, require_summable
+from bayesppl.fitting.unlabelled import Unlabelled, require_solvable, require_summable
 from bayesppl.inference.gathering import gather
 
 
@@ -45,7 +45,7 @@ def fit_partly_labelled(settings: Settings, X: Any, y: Any, weights: Any, unlabe
     fit, data = fit_table(settings, both, labelled=known)
     labelled, rows = data.take(np.arange(known)), data.rows[np.arange(known, data.rows.count)]
     fit = fit.with_statistics(gather(fit.gathered, labelled, len(training.classes)))
-    require_conjugate_and_proper(fit.undecided)  # Before any column is sampled in vain.
+    require_solvable(fit.undecided)  # Before any column is sampled in vain.
     return replace(fit, unlabelled=Unlabelled(more.rows, rows, labelled))
 
 

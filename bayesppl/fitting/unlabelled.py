@@ -17,11 +17,12 @@ from bayesppl.inference.unlabelled.completion import (
     Completion,
     FixedPoint,
     expectation_maximisation,
+    with_factors,
 )
-from bayesppl.inference.unlabelled.gibbs import Run, impute, warmed_up
+from bayesppl.inference.unlabelled.gibbs import Run, impute, started, warmed_up
 from bayesppl.inference.unlabelled.harm import harm_sentence, nats_lost
 from bayesppl.inference.unlabelled.mixing import UnlabelledWarning
-from bayesppl.inference.unlabelled.posterior import OPTIMA, Imputed
+from bayesppl.inference.unlabelled.posterior import OPTIMA, Imputed, has_optima
 from bayesppl.model import Conjugate, Posterior
 from bayesppl.tuning.mu import Decided, decide_mu
 
@@ -74,13 +75,15 @@ class Unlabelled:
         """The posterior of all the rows, from that of the labelled ones with no μ learned."""
         require_summable(settings)
         generative = _generative(labelled, settings)
-        require_conjugate_and_proper(generative)
+        require_solvable(replace(generative, estimate=labelled.estimate))
         if self.solved is None:
             assert self.rows is not None
             assert self.labelled is not None
             self.solved = _solve(generative, self.rows, self.labelled, settings)
             for sentence in self.solved.warnings:
                 warnings.warn(sentence, UnlabelledWarning, stacklevel=2)
+        labelled = with_factors(labelled, self.solved.run.sampled)
+        generative = _generative(labelled, settings)
         resolved, held = _holding_priors(generative, self.solved.expected, settings)
         posterior = Imputed.of(
             replace(held, labelled=labelled),
@@ -111,7 +114,7 @@ class Unlabelled:
         assert self.solved is not None
         assert isinstance(posterior, Imputed)
         with warnings.catch_warnings(action="ignore", category=UnlabelledWarning):
-            for name in OPTIMA:
+            for name in OPTIMA if has_optima(posterior) else ():
                 posterior.optimum(posterior.estimate._replace(name=name))
         return self.solved
 
@@ -129,27 +132,40 @@ class Unlabelled:
         sentences = [
             f"{rows} summed out too{own}.",
             *(self.solved.warnings or [self.solved.run.mixing.sentence()]),
-            "The counts below are expected ones, and ml, laplace and map are found by EM.",
+            "The counts below are expected ones, and ml, laplace and map are "
+            + ("not found beside a sampled column." if self.solved.run.sampled else "found by EM."),
         ]
         return " ".join(sentences)
 
 
 def _solve(generative: Posterior, rows: Rows, labelled: Labelled, settings: Settings) -> Solved:
-    moving = Completion(generative)
+    tied, walkers = {}, {}
+    for f, factor in enumerate[Any](generative.factors):
+        if factor.is_sampled:
+            tied[f], walker = factor.tied(rows.values[f])
+            walkers |= {f: walker} if walker else {}
+    whole = with_factors(generative, tied)
+    chains = started(Completion(whole), rows, walkers, settings.random_state)
 
-    def expected_from(start: Gathered) -> Gathered:
-        return expectation_maximisation(moving, rows, Estimate("plugin"), start, 1e-4).expected
+    def held_near_first_chain() -> tuple[Gathered, Completion]:
+        """EM leaves the sampled factors where that chain has them."""
+        for f, walker in walkers.items():
+            walker.factor = walker.at(chains.states[f][:1])
+        at = with_factors(whole, {f: walker.factor for f, walker in walkers.items()})
+        found = expectation_maximisation(
+            Completion(at), rows, Estimate("plugin"), chains.one(0), 1e-4
+        )
+        return found.expected, _holding_priors(at, found.expected, settings)[1]
 
-    _, held = _holding_priors(generative, expected_from(moving.nothing()), settings)
-    chains = warmed_up(held, rows, settings.random_state)
+    chains = warmed_up(replace(chains, completion=held_near_first_chain()[1]))
     # The warm-up may have found a better mode than the one that the labelled rows point to.
-    expected = expected_from(chains.one(0))
-    _, held = _holding_priors(generative, expected, settings)
+    expected, held = held_near_first_chain()
     run = impute(replace(chains, completion=held), held.given(expected))
     counts = np.bincount(labelled.labels, labelled.weights, len(generative.classes)).astype(float)
     shares = shares_of(None, settings.class_alpha, generative.classes, counts)
     alone = replace(generative, shares=shares, estimate=Estimate("predictive"))
-    return Solved(expected, run, {}, nats_lost(alone, held.given(expected), labelled))
+    lost = nats_lost(alone, with_factors(held.given(expected), run.sampled), labelled)
+    return Solved(expected, run._replace(sampled={**tied, **run.sampled}), {}, lost)
 
 
 def _holding_priors(
@@ -179,12 +195,16 @@ def require_summable(settings: Settings) -> None:
         )
 
 
-def require_conjugate_and_proper(posterior: Posterior) -> None:
-    for factor in (f for f in posterior.factors if not isinstance(f, Conjugate)):
+def require_solvable(posterior: Posterior) -> None:
+    for factor in (f for f in posterior.factors if not (isinstance(f, Conjugate) or f.is_sampled)):
         raise ValueError(
             f"Column {factor.encoding.names[0]!r} is {type(factor.families[0]).__name__}, and "
-            "fit(unlabelled=) needs conjugate families. Give it one, such as Binned. Or fit the "
-            "labelled rows, sample to_pymc(X, y, unlabelled=U), and predict with draws=."
+            "fit(unlabelled=) needs conjugate or sampled families. State it with bp.Sampled."
+        )
+    if posterior.estimate.name in OPTIMA and not has_optima(posterior):
+        raise ValueError(
+            f"With unlabelled rows, the estimate {posterior.estimate.name!r} is found by EM, which "
+            "a sampled column does not allow. Use estimate='predictive' or 'plugin'."
         )
     if not posterior.is_proper:
         raise ValueError(

@@ -20,7 +20,9 @@ def header_of(fit: Fit) -> dict[str, Any] | None:
     if fit.unlabelled is None:
         return None
     solved = fit.unlabelled.completed(fit.posterior)
+    records = {n: factor.saved() for n, factor in solved.run.sampled.items()}
     return {
+        "sampled": {n: [record, list(arrays)] for n, (record, arrays) in records.items()},
         "rows": fit.unlabelled.count,
         "mixing": solved.run.mixing._asdict(),
         "nats_lost": solved.nats_lost,
@@ -32,19 +34,32 @@ def header_of(fit: Fit) -> dict[str, Any] | None:
 def write(archive: ZipFile, fit: Fit) -> None:
     if fit.unlabelled is None:
         return
-    listed = _in_order(fit.unlabelled.completed(fit.posterior))
-    for number in range(len(fit.gathered)):
-        arrays = np.array([list(gathered.by_factor[number]) for gathered in listed], "<f8")
-        with archive.open(ZipInfo(f"unlabelled/{number}.npy"), "w", force_zip64=True) as member:
-            np.save(member, arrays, allow_pickle=False)
+    solved = fit.unlabelled.completed(fit.posterior)
+    members = {
+        f"{n}": np.array([list(gathered.by_factor[n]) for gathered in _in_order(solved)], "<f8")
+        for n in range(len(fit.gathered))
+    }
+    for n, factor in solved.run.sampled.items():
+        members |= {f"{n}/{i}": x for i, x in enumerate(factor.saved()[1].values())}
+    for name, array in members.items():
+        with archive.open(ZipInfo(f"unlabelled/{name}.npy"), "w", force_zip64=True) as member:
+            np.save(member, array, allow_pickle=False)
 
 
 def read(archive: ZipFile, header: dict[str, Any] | None, labelled: Fit) -> Unlabelled | None:
     if header is None:
         return None
-    by_factor = []
-    for number, factor in enumerate(labelled.undecided.factors):
-        arrays = np.load(BytesIO(archive.read(f"unlabelled/{number}.npy")), allow_pickle=False)
+
+    def member(name: str) -> np.ndarray:
+        return np.load(BytesIO(archive.read(f"unlabelled/{name}.npy")), allow_pickle=False)
+
+    by_factor, sampled = [], {}
+    for number, factor in enumerate[Any](labelled.undecided.factors):
+        if factor.is_sampled:
+            record, names = header["sampled"][number]
+            named = {name: member(f"{number}/{i}") for i, name in enumerate(names)}
+            factor = sampled[number] = factor.opened(record, named).tied()[0]
+        arrays = member(f"{number}")
         if arrays.shape[2:] != factor.seen.count.shape:
             raise ValueError("the statistics of its unlabelled rows do not match its header")
         by_factor.append([factor.statistics(*fields) for fields in arrays])
@@ -56,7 +71,7 @@ def read(archive: ZipFile, header: dict[str, Any] | None, labelled: Fit) -> Unla
         Estimate(name, ddof): FixedPoint(rest.pop(0), converged)
         for name, ddof, converged in header["optima"]
     }
-    run = Run(rest, Mixing(**header["mixing"]))
+    run = Run(rest, Mixing(**header["mixing"]), sampled)
     return Unlabelled(header["rows"], solved=Solved(expected, run, optima, header["nats_lost"]))
 
 

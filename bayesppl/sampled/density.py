@@ -4,24 +4,30 @@ Every length, setting and row is data, so folds, other columns and later process
 compilation.
 """
 
+from collections.abc import Callable
+from functools import cache
 from typing import Any
 
 import numpy as np
 import pytensor.tensor as pt
+from pymc.distributions.transforms import ZeroSumTransform
 from pymc.initial_point import make_initial_point_expression
 from pymc.logprob.utils import ParameterValueError
+from scipy.linalg import block_diag
 from scipy.optimize import minimize
 
-from bayesppl.arrays import Floats
+from bayesppl.arrays import Floats, Ints
 from bayesppl.ppl.compact import Weights
 from bayesppl.ppl.density import LogDensity
 from bayesppl.ppl.graphs import Given, values_at
 from bayesppl.ppl.statement import Tensor
+from bayesppl.results.naming import CLASS
 from bayesppl.sampled.program import (
     ONE_AT_A_TIME,
     Named,
     Program,
     evaluated,
+    over_draws,
     replaced,
     shared_in,
     summaries_of,
@@ -36,6 +42,7 @@ class Density:
 
     def __init__(self, program: Program, seen: DistinctRows) -> None:
         self.program, self.seen = program, seen
+        self.exchange = cache(self._exchange)
         with ONE_AT_A_TIME:
             self._state()
             self._refuse_impossible_rows()
@@ -79,6 +86,7 @@ class Density:
             np.full(start.size, unit if model.rvs_to_transforms[variable] is None else 1.0)
             for variable, start in zip(model.free_RVs, starts, strict=True)
         ]
+        self.shapes = [start.shape for start in starts]
         self.size = sum(start.size for start in starts)
         self.data |= {
             "centre": np.concatenate([start.ravel() for start in starts], dtype=np.float64),
@@ -113,6 +121,38 @@ class Density:
 
         with ONE_AT_A_TIME:
             return values_at(outputs, free, self.data)
+
+    def variables_function(self) -> Callable[[Floats], Named]:
+        """`variables_at` for many calls, with its graph built once."""
+        free, given = pt.dvector(), {name: pt.constant(x) for name, x in self.data.items()}
+        with ONE_AT_A_TIME:
+            function = over_draws(self._at([*self.named.values()], free, given), [free], [])
+        return lambda free: dict(zip(self.named, function(free), strict=True))
+
+    def of_rows(self, labels: Ints, values: Floats, weights: Floats) -> LogDensity:
+        """The density of other rows, under the same priors."""
+        arrays = self.program.row_arrays(labels, values)
+        rows = {f"input {i}": x for i, x in enumerate(arrays, len(self.symbols) - len(arrays))}
+        return self.compiled.with_data(rows | {"weights": weights})
+
+    def _exchange(self, order: tuple[int, ...]) -> tuple[Floats, Floats]:
+        """The matrix and the offset that put a free vector's classes in this order."""
+        model, blocks = self.program.model, []
+        for variable, shape in zip(model.free_RVs, self.shapes, strict=True):
+            dims, transform = self.program.dims[variable.name], model.rvs_to_transforms[variable]
+            block = np.eye(int(np.prod(shape)))
+            if CLASS in dims and len(shape) == len(dims):
+                axis, each = 1 + dims.index(CLASS), block.reshape(len(block), *shape)
+                if each.shape[axis] == len(order):
+                    block = each.take(order, axis).reshape(block.shape)
+                elif isinstance(transform, ZeroSumTransform):  # Its basis is orthonormal.
+                    with ONE_AT_A_TIME:
+                        (basis,) = evaluated([transform.backward(pt.constant(each))])
+                    moved = basis.take(order, axis).reshape(len(block), -1)
+                    block = basis.reshape(moved.shape) @ moved.T
+            blocks.append(block)
+        matrix, centre = block_diag(*blocks), self.data["centre"]
+        return matrix, (matrix @ centre - centre) / self.data["unit"]
 
     def _refuse_impossible_rows(self) -> None:
         program, seen = self.program, self.seen

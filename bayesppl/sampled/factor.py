@@ -88,12 +88,12 @@ class SampledFactor(Factor[SampledEncoding]):
         for known in self.seen.solutions:
             if (known.family, known.random_state) == (self.family, self.random_state):
                 return known
-        found = self._unsolved()
+        found = self.unsolved()
         found.report()
         self.seen.solutions.append(found)
         return found
 
-    def _unsolved(self) -> "Solution":
+    def unsolved(self) -> "Solution":
         from bayesppl.sampled.solution import Solution
 
         return Solution(self.family, self.encoding, self.classes, self.seen, self.random_state)
@@ -174,7 +174,7 @@ class SampledFactor(Factor[SampledEncoding]):
     def draw_prior(self, size: int, rng: np.random.Generator) -> Parameters:
         if not self.is_active:
             return _no_parameters(size)
-        if self.seen.table is None:
+        if self.solution.seen.table is None:
             raise ValueError(
                 f"The prior of column {self.name!r} may be scaled by its training values, which a "
                 "saved model does not keep. Fit it again to draw from its prior."
@@ -328,6 +328,18 @@ class SampledFactor(Factor[SampledEncoding]):
         if self.is_active:
             explicit(self, values, scope)
 
+    def tied(self, unlabelled: Floats | None = None) -> tuple["SampledFactor", Any]:
+        """The factor whose draws are made with the classes of more rows, and its `Walker` if it has
+        parameters. Its function's ``x`` holds those rows too. An opened factor needs none."""
+        from bayesppl.sampled.unlabelled import TiedFactor, Walker
+
+        if unlabelled is None:
+            return TiedFactor.of(self, self.seen.count), None
+        rows = len(unlabelled)
+        more = self.gather(unlabelled, np.zeros(rows, np.intp), np.ones(rows), len(self.classes))
+        tied = TiedFactor.of(self.with_statistics(self.seen.plus(more)), self.seen.count)
+        return tied, Walker(tied, self.seen, unlabelled) if tied.is_active else None
+
     def saved(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
         """What a file keeps of it: values for its header, and arrays by name."""
         from bayesppl.sampled.saving import as_arrays
@@ -343,7 +355,7 @@ class SampledFactor(Factor[SampledEncoding]):
         encoding, seen = self.encoding.with_levels(header["levels"]), DistinctRows(arrays["count"])
         factor = replace(self, encoding=encoding, seen=seen, constant=header["constant"])
         if factor.is_active:
-            seen.solutions.append(opened(factor._unsolved(), arrays))
+            seen.solutions.append(opened(factor.unsolved(), arrays))
         return factor
 
 

@@ -13,7 +13,7 @@ import numpy as np
 from bayesppl.arrays import Floats
 from bayesppl.results.json_values import MissingCodeError
 from bayesppl.sampled.diagnostics import Diagnostics
-from bayesppl.sampled.solution import OPTIMA, TERMS, Chains, Solution
+from bayesppl.sampled.solution import OPTIMA, Chains, Solution
 
 _PROBED_DRAWS = 5
 
@@ -55,7 +55,7 @@ def opened(solution: Solution, arrays: Mapping[str, np.ndarray]) -> Solution:
     solution.stand_in = arrays["stand_in"], list(group("summaries").values())
     solution.chains = Chains(group("draws"), arrays["diverging"])
     solution.optima = {estimate: group(estimate) for estimate in OPTIMA}
-    solution.log_terms = {term: arrays[f"log_terms/{term}"] for term in TERMS}
+    solution.log_terms = group("log_terms")
     r_hat, ess_bulk, ess_tail, divergences = arrays["diagnostics"].tolist()
     solution.diagnostics = Diagnostics(r_hat, ess_bulk, ess_tail, int(divergences))
     problem = (

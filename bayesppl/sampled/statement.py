@@ -15,7 +15,7 @@ from bayesppl.sampled.program import ONE_AT_A_TIME, Program, replaced, shared_in
 
 def explicit(factor: Any, values: Floats, scope: Scope) -> None:
     present = ~np.isnan(values).any(axis=1)
-    if factor.seen.table is None:  # A file keeps no rows, so these scale the priors.
+    if factor.solution.seen.table is None:  # A file keeps no rows, so these scale the priors.
         program = Program(factor.family, factor.encoding, factor.classes, values[present])
     else:
         program = factor.solution.program

@@ -42,6 +42,10 @@ def sample_all(
     has no log likelihood or log prior."""
     posterior, naming = fit.posterior, Naming(fit.posterior)
     check_draws(posterior, draws * chains)
+    if fit.unlabelled:  # Those rows tie the factors together, so they are drawn together.
+        if nuts_options is not None:
+            posterior.require_labelled("sample('nuts')")
+        return to_tree(naming, exact_draws(posterior, draws * chains, random_state), chains)
     conjugate, diverging = conjugate_part(posterior), {}
     if nuts_options is not None and Naming(conjugate).variables:
         found, statistics = nuts_draws(conjugate, draws, chains, random_state, **nuts_options)

@@ -301,7 +301,7 @@ def test_what_needs_every_class_is_refused(parts, model):
     [
         ({"mu": pz.LogNormal(1, 1)}, {}, "Give a number or 'evidence'"),
         ({"attribute_weights": "loo"}, {}, "attribute_weights as a mapping"),
-        ({"numeric": bp.StudentT()}, {}, "Column 'length' is StudentT.*conjugate"),
+        ({"numeric": bp.StudentT(), "estimate": "map"}, {}, "Use estimate=.predictive. or"),
         ({"dependence": "auto"}, {}, "Use dependence='tree'"),
         ({"alpha": 0}, {}, "need a proper prior"),
         ({}, {"mass": "heavy"}, "Column 'mass' is numeric, but holds 'heavy'"),

@@ -1,6 +1,6 @@
 """The posterior once the unlabelled rows have classes, whole or in fractions."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
@@ -56,6 +56,10 @@ class Completion:
                 members = Labelled(rows[kept], np.full(len(kept), k, np.int32), weights[kept])
                 total = total.plus(gather(self.labelled.factors, members, classes))
         return total
+
+
+def with_factors(posterior: Posterior, others: Mapping[int, Factor[Any]]) -> Posterior:
+    return replace(posterior, factors=[others.get(f, x) for f, x in enumerate(posterior.factors)])
 
 
 class FixedPoint(NamedTuple):

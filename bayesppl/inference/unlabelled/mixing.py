@@ -6,6 +6,7 @@ import numpy as np
 from scipy.optimize import linear_sum_assignment
 
 from bayesppl.arrays import Floats
+from bayesppl.display import counted
 
 # The chains run on until the first pair is met. Short of the second, the fit warns.
 AIMED_R_HAT, AIMED_ESS = 1.02, 400
@@ -26,6 +27,8 @@ class Mixing(NamedTuple):
     # The share of the imputations in which classes have traded their groups of rows.
     switched: float
     sweeps: int
+    # Those of the sampled columns' transitions.
+    divergences: int = 0
 
     @classmethod
     def of(cls, watched: Floats, switched: float) -> Self:
@@ -58,6 +61,8 @@ class Mixing(NamedTuple):
         found = {
             f"the chains disagree (R-hat {self.r_hat:.3f})": not self.r_hat < MOST_R_HAT,
             f"there are too few effective draws ({self.ess:.0f})": not self.ess >= LEAST_ESS,
+            f"sampled columns had {counted(self.divergences, 'divergence')}, which a higher "
+            "target_accept may cure": self.divergences > 0,
             f"classes trade places in {self.switched:.0%} of the draws (label switching)": (
                 self.switched > MOST_SWITCHED
             ),

@@ -14,11 +14,16 @@ from bayesppl.factors.parts import Distribution, Draws, Estimate, Parameters, Pa
 from bayesppl.factors.scorers import Joint
 from bayesppl.inference.gathering import Gathered
 from bayesppl.inference.mixture import with_remainder
-from bayesppl.inference.unlabelled.completion import Completion
-from bayesppl.model import Posterior
+from bayesppl.inference.unlabelled.completion import Completion, with_factors
+from bayesppl.model import Conjugate, Posterior
 
 # The estimates that EM finds.
 OPTIMA = ("ml", "laplace", "map")
+
+
+def has_optima(posterior: Posterior) -> bool:
+    """A step of EM needs a closed form."""
+    return not any(factor.is_sampled for factor in posterior.factors)
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,12 +45,17 @@ class Imputed(Posterior):
         counts, by_factor = reduce(Gathered.plus, imputed)
         share = 1 / len(imputed)
         mean = completion.given(Gathered(share * counts, [x.scaled(share) for x in by_factor]))
+        sampled = {f: x for f, x in enumerate[Any](mean.factors) if x.is_sampled}
+        each = [
+            with_factors(completion.given(added), {f: x.at_draw(i) for f, x in sampled.items()})
+            for i, added in enumerate(imputed)
+        ]
         return cls(
             mean.shares,
             mean.factors,
             mean.estimate,
             mean.powers,
-            [completion.given(added) for added in imputed],
+            each,
             lambda estimate: completion.given(expected_under(estimate), estimate),
         )
 
@@ -131,6 +141,8 @@ class _Averaged(Part):
         return bool(self.at_mean.log_scale)
 
     def point(self, estimate: Estimate) -> Parameters:
+        if estimate.name in OPTIMA and not has_optima(self.whole):
+            return {name: np.full(x.shape, np.nan) for name, x in self._mean_plug_in.items()}
         if estimate.name in OPTIMA:
             return self.whole.optimum(estimate).parts[self.index].point(estimate)
         return self._mean_plug_in
@@ -159,8 +171,9 @@ class _Averaged(Part):
 
     @cached_property
     def _marginals(self) -> dict[str, Distribution]:
-        if not self.at_mean.marginals():
-            return {}
+        own = self.at_mean.marginals()
+        if not own or not isinstance(self.at_mean, Conjugate):  # Its draws are of them all.
+            return own
         # All the imputations at once, along a leading axis.
         fields = zip(*(part.seen for part in self.each), strict=True)
         seen = type(self.at_mean.seen)(*map(np.array, fields))
