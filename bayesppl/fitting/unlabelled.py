@@ -139,7 +139,8 @@ class Unlabelled:
 
 
 def _solve(generative: Posterior, rows: Rows, labelled: Labelled, settings: Settings) -> Solved:
-    tied, walkers = {}, {}
+    tied: dict[int, Any] = {}
+    walkers: dict[int, Any] = {}
     for f, factor in enumerate[Any](generative.factors):
         if factor.is_sampled:
             tied[f], walker = factor.tied(rows.values[f])

@@ -335,8 +335,8 @@ class SampledFactor(Factor[SampledEncoding]):
 
         if unlabelled is None:
             return TiedFactor.of(self, self.seen.count), None
-        rows = len(unlabelled)
-        more = self.gather(unlabelled, np.zeros(rows, np.intp), np.ones(rows), len(self.classes))
+        rows, classes = len(unlabelled), len(self.classes)
+        more = DistinctRows.gather(unlabelled, np.zeros(rows, int), np.ones(rows), classes)
         tied = TiedFactor.of(self.with_statistics(self.seen.plus(more)), self.seen.count)
         return tied, Walker(tied, self.seen, unlabelled) if tied.is_active else None
 

@@ -49,7 +49,7 @@ class TiedFactor(SampledFactor):
         return cls(**own, held=solved[0] if solved else factor.unsolved())
 
     @property
-    def solution(self) -> Any:  # type: ignore[override]
+    def solution(self) -> Any:
         return self.held
 
     @property
@@ -133,7 +133,7 @@ class Walker:
                 free = free + step * scale @ momentum
                 height, gradient = density(free)
                 momentum = momentum + step / 2 * gradient @ scale
-            error = momentum @ momentum / 2 - height - before
+            error = float(momentum @ momentum / 2 - height - before)
         has_diverged = not abs(error) < np.inf or error > _DIVERGED
         acceptance = 0.0 if has_diverged else np.exp(-max(error, 0))
         if adapts:

@@ -15,7 +15,7 @@ from bayesppl.factors.scorers import Joint
 from bayesppl.inference.gathering import Gathered
 from bayesppl.inference.mixture import with_remainder
 from bayesppl.inference.unlabelled.completion import Completion, with_factors
-from bayesppl.model import Conjugate, Posterior
+from bayesppl.model import Posterior
 
 # The estimates that EM finds.
 OPTIMA = ("ml", "laplace", "map")
@@ -172,12 +172,14 @@ class _Averaged(Part):
     @cached_property
     def _marginals(self) -> dict[str, Distribution]:
         own = self.at_mean.marginals()
-        if not own or not isinstance(self.at_mean, Conjugate):  # Its draws are of them all.
+        is_shares = self.index == len(self.whole.factors)
+        # A sampled factor holds the draws of all the imputations already.
+        if not own or (not is_shares and self.at_mean.is_sampled):
             return own
         # All the imputations at once, along a leading axis.
         fields = zip(*(part.seen for part in self.each), strict=True)
         seen = type(self.at_mean.seen)(*map(np.array, fields))
-        if self.index == len(self.whole.factors):
+        if is_shares:
             by_imputation = self.at_mean.prior.update(seen).marginals()
         else:
             by_imputation = self.at_mean.under_same_prior(seen).marginals()
