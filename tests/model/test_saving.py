@@ -17,6 +17,7 @@ from tests.cases import CASES
 from tests.tables import ESTIMATES, mixed, tennis
 
 VERSION_1 = Path(__file__).with_name("version-1.model")
+VERSION_2 = Path(__file__).with_name("version-2")
 seeded = settings(
     derandomize=True,
     deadline=None,
@@ -117,6 +118,13 @@ def test_a_version_1_file_still_opens():
     model = bp.load(VERSION_1)
     assert_allclose(model.predict_joint_log_proba(expected["query"]), expected["joint"], rtol=1e-12)
     assert {type(family).__name__ for family in model.families_.values()} == set(CASES)
+
+
+@pytest.mark.parametrize("path", sorted(VERSION_2.glob("*.model")), ids=lambda path: path.stem)
+def test_version_2_files_still_open(path):
+    expected, model = json.loads((VERSION_2 / "expected.json").read_text()), bp.load(path)
+    query = pd.DataFrame(expected["query"])[model.feature_names_in_]
+    assert_allclose(model.predict_joint_log_proba(query), expected["joint"][path.stem], rtol=1e-6)
 
 
 @seeded
