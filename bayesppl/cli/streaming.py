@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+import bayesppl.sampled  # noqa: F401  (a saved model may name its families)
 from bayesppl.cli import tell
 from bayesppl.cli.decisions import typed_costs
 from bayesppl.cli.inputs import (
