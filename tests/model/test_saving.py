@@ -1,4 +1,6 @@
 import json
+import subprocess
+import sys
 import zipfile
 from datetime import date
 from decimal import Decimal
@@ -125,6 +127,11 @@ def test_version_2_files_still_open(path):
     expected, model = json.loads((VERSION_2 / "expected.json").read_text()), bp.load(path)
     query = pd.DataFrame(expected["query"])[model.feature_names_in_]
     assert_allclose(model.predict_joint_log_proba(query), expected["joint"][path.stem], rtol=1e-6)
+
+
+def test_the_command_line_knows_the_sampled_families():
+    command = [sys.executable, "-m", "bayesppl", "predict", VERSION_2 / "sampled.model", "a=1"]
+    assert subprocess.check_output(command).startswith(b"class")
 
 
 @seeded
