@@ -5,14 +5,14 @@ import time
 import numpy as np
 
 
-def best_time(work, budget=1.0):
+def best_time(work, budget=0.5):
     """The least of repeated runs, after one to warm up unless that is a long one."""
     times = []
     while len(times) < 2 or sum(times[1:]) < budget:
         start = time.perf_counter()
         work()
         times.append(time.perf_counter() - start)
-        if times[0] > 8:
+        if times[0] > 4:
             break
     return min(times)
 

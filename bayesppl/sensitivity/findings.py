@@ -99,7 +99,7 @@ class Findings(Printable):
             )
         if self.outcome == "unranked":
             return f"The held-out log loss is infinite at every {name}, so it cannot rank priors."
-        losses = _told_apart(self.own_log_loss, self.own_log_loss - self.gain)
+        losses = _told_apart(self.own_log_loss, float(self.own_log_loss) - self.gain)
         gain = f"against {own}, {name} = {rounded(self.best)} takes the held-out log loss {losses}"
         no_gain = f"no {name} tried beats {own}"
         by_much = f" by {NOTABLE_GAIN:g} in held-out log loss"

@@ -104,7 +104,7 @@ class Walk:
             ends=(values[0], values[-1]),
             changed=int(differs.sum()),
             rows=splits.distinct_rows,
-            gain=self.own.log_loss - scored[best].log_loss,
+            gain=float(self.own.log_loss) - float(scored[best].log_loss),
             gain_se=paired_error(splits, self.own, scored[best]),
             fragile=fragile.set_axis(rows[fragile.index].rename("row")),
             fragile_positions=fragile.index.to_numpy(),

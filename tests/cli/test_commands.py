@@ -159,7 +159,7 @@ def test_a_model_of_an_array_predicts_a_file(run):
         (["study", "nowhere.csv"], "nowhere.csv"),
         (["evaluate", TENNIS, "--cv", "50"], "more folds"),
         (["evaluate", TENNIS, "--target", "Play"], "Play"),
-        (["evaluate", NUMERIC, "--target", "Température"], "continuous"),
+        (["evaluate", NUMERIC, "--target", "Température"], "looks like a measure"),
         (["fit", TENNIS, "-o", "m", "--alpha", "1", "--mu", "1"], "not both"),
         (["fit", TENNIS, "-o", "m", "--mu", "-1"], "mu must"),
         (["fit", TENNIS, "-o", "no/such/m"], "folder that exists"),

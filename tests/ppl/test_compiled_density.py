@@ -131,6 +131,7 @@ def test_outputs_at_many_points():
 
 
 def test_ctrl_c_raises():
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # A background job ignores it.
     interrupted = []
 
     def press_once(_):
