@@ -12,7 +12,7 @@ def best_time(work, budget=0.5):
         start = time.perf_counter()
         work()
         times.append(time.perf_counter() - start)
-        if times[0] > 4:
+        if times[0] > 8:
             break
     return min(times)
 
