@@ -42,13 +42,15 @@ def penguins_with_nuts():
     with tempfile.TemporaryDirectory() as folder:
         X, y = bp.datasets.load("penguins")
         X.assign(species=y).to_csv(path := Path(folder, "penguins.csv"), index=False)
-        own = best_time(partial(python, "-m", "bayesppl", "study", path), budget=0)
+        study = partial(python, "-m", "bayesppl", "study", path)
+        study()
+        own = best_time(study, budget=0)
     imports = best_time(partial(python, "-c", "import pymc, nutpie, sklearn.naive_bayes"))
     return f"{duration(own)}, {figure(own / imports)}× the imports"
 
 
-def interval_of_one_row(X, y):
-    interval = partial(bp.NaiveBayes().fit(X, y).predict_interval, X[:1])
+def interval_of_one_row(X, y, family=None):
+    interval = partial(bp.NaiveBayes(numeric=family).fit(X, y).predict_interval, X[:1])
     return f"{duration(best_time(interval, budget=0))}, {figure(peak_bytes(interval) / 1e6)} MB"
 
 
@@ -85,7 +87,8 @@ def cases():
         X, y = numeric_table(10 * classes, 4096, classes)
         yield f"predict_interval, {classes} classes × 4,096", partial(interval_of_one_row, X, y)
     words = sparse.csr_array(np.random.default_rng(0).poisson(1, X.shape))
-    yield "predict_interval, 40 classes × 4,096 words", partial(interval_of_one_row, words, y)
+    of_words = partial(interval_of_one_row, words, y, bp.Multinomial())
+    yield "predict_interval, 40 classes × 4,096 words", of_words
 
     questions = {
         "sample": lambda X, y: partial(bp.NaiveBayes().fit(X, y).sample, draws=250),
