@@ -26,7 +26,7 @@ def test_a_refit_on_many_rows_recovers_the_parameters_and_probabilities(name):
 @pytest.mark.parametrize("name", CASES)
 def test_intervals_cover_the_truth_on_tables_from_the_prior(name):
     model = bp.NaiveBayes(columns={tuple("uvw"): CASES[name].fixed}).fit(*CASES[name].table())
-    hits = sum(covers(model, rows, seed) for seed in range(40) for rows in (5, 20))
+    hits = sum(covers(model, rows, seed)[0] for seed in range(40) for rows in (5, 20))
     assert stats.binom.cdf(hits, 80, 0.9) > 1e-4
 
 
