@@ -131,9 +131,10 @@ def test_a_study_and_plots_of_every_family(name):
         ),
         (*mixed(0, 12), {"alpha": 0, "estimate": "ml"}),
         (*mixed(0, 6), {"mu": pz.Gamma(2, 1)}),
-        (
+        pytest.param(
             *mixed(0, 6),
             {"mu": "evidence-per-column", "numeric": "auto", "attribute_weights": "shared"},
+            marks=pytest.mark.slow,
         ),
         (*mixed(0, 12, missing=0), {"numeric": bp.MultivariateNormal()}),
         (*mixed(0, 12), {"dependence": {"shape": "colour"}}),

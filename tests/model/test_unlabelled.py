@@ -316,7 +316,10 @@ def test_bad_input_is_named(parts, params, change, message):
         bp.NaiveBayes(**params).fit(X, y, unlabelled=U)
 
 
-@pytest.mark.parametrize("numeric", [None, bp.MultivariateNormal(), bp.StudentT(draws=100)])
+@pytest.mark.parametrize(
+    "numeric",
+    [None, bp.MultivariateNormal(), pytest.param(bp.StudentT(draws=100), marks=pytest.mark.slow)],
+)
 def test_pymc_has_the_same_likelihood_of_the_rows(parts, short_chains, numeric):
     X, y, U = parts
     U = U.mask(np.random.default_rng(0).random(U.shape) < 0.1)

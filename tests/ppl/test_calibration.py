@@ -4,7 +4,12 @@ from benchmarks import calibration
 
 
 @pytest.mark.parametrize(
-    ("method", "mu", "replications"), [("exact", 2, 400), ("exact", None, 200), ("nuts", None, 60)]
+    ("method", "mu", "replications"),
+    [
+        ("exact", 2, 400),
+        ("exact", None, 200),
+        pytest.param("nuts", None, 60, marks=pytest.mark.slow),
+    ],
 )
 def test_true_parameters_rank_uniformly(method, mu, replications):
     p = calibration.p_values(replications, method, mu)

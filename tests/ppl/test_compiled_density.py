@@ -63,6 +63,7 @@ REGRESSION = {
 }
 
 
+@pytest.mark.slow
 def test_a_density_that_is_not_elementwise_matches_scipy():
     def expected(free):
         mean, covariance = free[1:][REGRESSION["group"]], REGRESSION["covariance"] * np.exp(free[1])
@@ -167,6 +168,7 @@ def test_processes_share_a_folder_and_a_later_one_compiles_nothing(tmp_path):
     assert len(list((tmp_path / "bayesppl").iterdir())) == 2
 
 
+@pytest.mark.slow
 def test_nuts_with_no_home_and_no_jit(tmp_path):
     (tmp_path / "file").touch()
     program = (

@@ -19,12 +19,12 @@ from models import (
     # A guess from the class shares alone scores log 20, log 2 and 0.61. The last three must beat
     # what the plain model scores on the same tables.
     [
-        (partial_pooling, np.log(20)),
+        pytest.param(partial_pooling, np.log(20), marks=pytest.mark.slow),
         (half_normal_scale, 0.5),
-        (semi_supervised, 0.15),
-        (pooled_sites, 0.3),
+        pytest.param(semi_supervised, 0.15, marks=pytest.mark.slow),
+        pytest.param(pooled_sites, 0.3, marks=pytest.mark.slow),
         (zero_inflated, 0.55),
-        (noisy_labels, 0.25),
+        pytest.param(noisy_labels, 0.25, marks=pytest.mark.slow),
     ],
 )
 def test_known_parameters_are_recovered(program, worst_log_loss):

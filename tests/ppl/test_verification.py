@@ -82,6 +82,7 @@ def test_correct_draws_do_not_cry_wolf():
     assert sum(bp.verify(model, model.sample(random_state=seed)).passed for seed in range(20)) >= 19
 
 
+@pytest.mark.slow
 def test_sparse_tables_with_tiny_pseudo_counts():
     check = bp.verify(bp.NaiveBayes(alpha=0.01, numeric=bp.Categorical()).fit(*sparse_tables()))
     assert check.passed, check
