@@ -27,7 +27,8 @@ def gap(folder, file, params):
 
 
 def main(folder):
-    for peer, params in (("e1071", {"estimate": "laplace", "ddof": 1}), ("weka", {})):
+    e1071 = {"estimate": "laplace", "ddof": 1, "numeric": bp.Normal()}
+    for peer, params in (("e1071", e1071), ("weka", {})):
         gaps = [gap(folder, file, params) for file in folder.glob(f"{peer}/*.csv")]
         print(f"{peer}: {max(gaps):.1e} over {len(gaps)} tables")
     sms = pd.read_csv(folder / "sms-spam.csv", keep_default_na=False)

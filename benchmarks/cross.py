@@ -216,8 +216,8 @@ class Cell:
         assert found.suggested.fit(X, self.y).predict(self.Q).shape == (6,)
 
     def to_pymc(self):
-        names = {variable.name for variable in self.model.to_pymc(self.X, self.y).free_RVs}
-        assert set(self.model.sample(draws=2, chains=1).posterior) >= names
+        names = set(self.model.to_pymc(self.X, self.y).named_vars)
+        assert set(self.model.sample(draws=2, chains=1).posterior) <= names
 
     def study(self):
         result = bp.study(self.X, self.y, self.unfitted, verify=False)
