@@ -15,7 +15,6 @@ from sklearn.utils import Tags
 
 from bayesppl.arrays import Floats, Labels, Seed
 from bayesppl.data.costs import Costs, cost_matrix
-from bayesppl.data.queries import as_query
 from bayesppl.data.stated import ByClass
 from bayesppl.factors.family import Family
 from bayesppl.factors.parts import Distribution
@@ -34,6 +33,7 @@ from bayesppl.inference.draws import answer_from, exact_draws
 from bayesppl.inference.gathering import Labelled
 from bayesppl.inference.intervals import exact_intervals, intervals
 from bayesppl.inference.mixture import MuPosterior
+from bayesppl.inference.predictions import Question
 from bayesppl.model import Posterior
 from bayesppl.results import storage
 from bayesppl.results.explanation import explain
@@ -206,7 +206,7 @@ class NaiveBayes(ClassifierMixin, BaseEstimator):
         so_far = self.fitted_
         require_additive(so_far)
         if not is_lazy(X):
-            X = as_query(X, so_far.schema.names, so_far.schema.named)
+            X = so_far.schema.as_query(X)
             if not X.rows or (sample_weight is not None and not np.any(sample_weight)):
                 return self
         added, _ = self._fit_of(X, y, sample_weight, classes)
@@ -293,9 +293,7 @@ class NaiveBayes(ClassifierMixin, BaseEstimator):
         classes, decide = self.fitted.schema.classes, predictions.best_class
         if costs is not None:
             decide = partial(predictions.cheapest_class, cost_matrix(costs, classes))
-        if is_lazy(X):
-            return self._lazily("predict", X, draws=draws, costs=costs)
-        return classes[self._answer(decide, X, draws)]
+        return self._answer(decide, X, draws, labels=classes)
 
     def predict_proba(self, X: Any, draws: Tree | None = None) -> Floats:
         """Class probabilities.
@@ -313,8 +311,6 @@ class NaiveBayes(ClassifierMixin, BaseEstimator):
         -------
         ndarray of shape (rows, classes)
         """
-        if is_lazy(X):
-            return self._lazily("predict_proba", X, draws=draws)
         return self._answer(predictions.proba, X, draws)
 
     def predict_log_proba(self, X: Any, draws: Tree | None = None) -> Floats:
@@ -329,8 +325,6 @@ class NaiveBayes(ClassifierMixin, BaseEstimator):
         -------
         ndarray of shape (rows, classes)
         """
-        if is_lazy(X):
-            return self._lazily("predict_log_proba", X, draws=draws)
         return self._answer(predictions.log_proba, X, draws)
 
     def predict_joint_log_proba(self, X: Any, draws: Tree | None = None) -> Floats:
@@ -345,8 +339,6 @@ class NaiveBayes(ClassifierMixin, BaseEstimator):
         -------
         ndarray of shape (rows, classes)
         """
-        if is_lazy(X):
-            return self._lazily("predict_joint_log_proba", X, draws=draws)
         return self._answer(predictions.joint_log_proba, X, draws)
 
     def predict_interval(
@@ -605,17 +597,23 @@ class NaiveBayes(ClassifierMixin, BaseEstimator):
             self.feature_names_in_ = np.array(schema.names, object)
         return self
 
-    def _answer(self, question: predictions.Question, X: Any, draws: Tree | None) -> np.ndarray:
-        fit = self.fitted
-        posterior, rows = fit.posterior, fit.encode(X)
-        if draws is None:
-            return predictions.answer(posterior, question, rows)
-        return answer_from(posterior, draws_for(self.fitted, draws), question, rows)
+    def _answer(
+        self, question: Question, X: Any, draws: Tree | None, labels: Labels | None = None
+    ) -> Any:
+        # A lazy answer holds this fit, so fitting the model again does not change it.
+        predict = partial(_answer, self.fitted, question, draws, labels)
+        return map_rows(predict, X, self.classes_, labels is None) if is_lazy(X) else predict(X)
 
-    def _lazily(self, method: str, X: Any, **options: object) -> Any:
-        # A copy, so that fitting this model again does not change what is yet to be computed.
-        predict = partial(getattr(self.from_fit(self.fitted), method), **options)
-        return map_rows(predict, X, self.classes_, by_class=method != "predict")
+
+def _answer(
+    fit: Fit, question: Question, draws: Tree | None, labels: Labels | None, X: Any
+) -> np.ndarray:
+    """With ``labels``, the question picks one of them for each row."""
+    if draws is None:
+        found = predictions.answer(fit.posterior, question, fit.encode(X))
+    else:
+        found = answer_from(fit.posterior, draws_for(fit, draws), question, fit.encode(X))
+    return found if labels is None else labels[found]
 
 
 def merge(models: Iterable[NaiveBayes]) -> NaiveBayes:

@@ -187,6 +187,11 @@ class Posterior:
         return self.shares.classes
 
     @property
+    def drawn_size(self) -> int:
+        """About how many numbers one draw holds."""
+        return len(self.classes) * max(1, sum(f.encoding.drawn_width for f in self.factors))
+
+    @property
     def is_proper(self) -> bool:
         return all(part.is_proper for part in self.parts)
 

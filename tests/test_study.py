@@ -13,11 +13,12 @@ from numpy.testing import assert_allclose
 
 import bayesppl as bp
 from bayesppl.data.target import require_classes
+from bayesppl.results.code import CodeWriter
 from bayesppl.results.json_values import to_json
 from bayesppl.studies import steps
 from bayesppl.studies.plan import Plan
 from bayesppl.studies.report import answer, page
-from bayesppl.studies.report.code import Source, reproducing_code
+from bayesppl.studies.report.code import reproducing_code
 from bayesppl.studies.report.wording import Change, significant
 from bayesppl.studies.results import Contrast
 from tests.tables import mixed
@@ -391,7 +392,7 @@ def test_the_reports_code_reproduces_it(tmp_path, monkeypatch):
     ],
 )
 def test_settings_are_written_exactly(value):
-    source, names = Source(), {}
+    source, names = CodeWriter(), {}
     written = source.of(value)
     exec("\n".join(source.imports), names)
     assert to_json(eval(written, names)) == to_json(value)

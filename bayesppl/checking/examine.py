@@ -173,7 +173,7 @@ def _cell_table(
     table, records = training.table, []
     for position, finding in sorted(findings.items()):
         if at := list(finding.cells):
-            values = table.numbers(np.array([position]))[np.array(at)][:, 0]
+            values = table.column(position)[at]
             found = zip(rows[at], values.tolist(), finding.cells.values(), strict=True)
             records += [(row, table.names[position], value, tail) for row, value, tail in found]
     cells = pd.DataFrame(records, columns=["row", "column", "value", "tail_probability"])

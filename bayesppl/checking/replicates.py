@@ -10,7 +10,7 @@ from bayesppl.arrays import Floats, Seed
 from bayesppl.classifier import NaiveBayes
 from bayesppl.data.labels import codes_among
 from bayesppl.data.matching import LabelIndex
-from bayesppl.data.queries import as_query, positions_of
+from bayesppl.data.queries import positions_of
 
 # A class has this many rows in each simulated table, or as many as the data if those are fewer.
 ROWS_A_CLASS = 1_000
@@ -42,9 +42,9 @@ def replicates(
         raise ValueError(f"draws must be a whole number of 2 or more, not {draws!r}.")
 
     def cells_of(table: Any) -> np.ndarray:
-        read, at = as_query(table, schema.names, schema.named), np.array([position])
+        read, at = schema.as_query(table), np.array([position])
         if schema.numeric[position]:
-            return read.numbers(at)[:][:, 0]
+            return read.column(position)
         return pd.DataFrame(read.dense(at)).iloc[:, 0].to_numpy(object)
 
     data, sizes = [], np.full(len(classes), ROWS_A_CLASS)

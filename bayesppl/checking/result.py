@@ -7,9 +7,17 @@ from typing import Any
 import pandas as pd
 from sklearn.base import clone
 
-from bayesppl.checking.suggestion import AS_IT_IS, Suggestion, as_code
+from bayesppl.checking.suggestion import AS_IT_IS, Suggestion
 from bayesppl.classifier import NaiveBayes
-from bayesppl.display import Part, Printable, counted, json_safe, rounded
+from bayesppl.display import (
+    Part,
+    Printable,
+    counted,
+    joined,
+    json_safe,
+    rounded,
+)
+from bayesppl.results.code import as_code
 
 # How many findings of each kind get a sentence, and how many pairs a row in print.
 MOST_TOLD, MOST_SHOWN = 3, 10
@@ -74,7 +82,7 @@ class Check(Printable):
             "misfitting column": self.columns.flagged.sum(),
             "outlying cell": len(self.cells),
         }
-        found = _joined([counted(count, noun) for noun, count in counts.items() if count])
+        found = joined([counted(count, noun) for noun, count in counts.items() if count])
         return f"The check found {found} in {counted(self.rows, 'row')}."
 
     @property
@@ -87,7 +95,7 @@ class Check(Printable):
         columns = self.cells.column.unique()
         for column in columns[:MOST_TOLD]:
             cells = self.cells[self.cells.column.isin([column])]
-            values = _joined([f"{value:.10g}" for value in cells.value.unique()], MOST_TOLD)
+            values = joined([f"{value:.10g}" for value in cells.value.unique()], MOST_TOLD)
             rows = f"row{'s' * (len(cells) > 1)} {listed(cells.row.tolist())}"
             yield (
                 f"Column {_plain(column)!r} holds {values} in {rows}, which the other rows all but "
@@ -116,7 +124,7 @@ class Check(Printable):
             told.append(counted(more, "more pair"))
         if told:
             yield (
-                f"Within classes, columns depend on each other: {_joined(told)}. The model counts "
+                f"Within classes, columns depend on each other: {joined(told)}. The model counts "
                 "what they share twice, so its probabilities tend to be too sure. Join them with "
                 "dependence= or bp.MultivariateNormal(), or drop a column that repeats another."
             )
@@ -127,7 +135,8 @@ class Check(Printable):
         chosen, trials, refusals = self._suggestion
         if chosen.name != AS_IT_IS:
             before, trial = trials.log_loss[AS_IT_IS], trials.loc[chosen.name]
-            code, is_clear = as_code(chosen.model), -trial.change > 2 * trial.standard_error
+            code = as_code(chosen.model.get_params())
+            is_clear = -trial.change > 2 * trial.standard_error
             yield (
                 f"The suggested model, with {chosen.name}, takes the held-out log loss from "
                 f"{rounded(before)} to {rounded(trial.log_loss)}"
@@ -159,19 +168,13 @@ class Check(Printable):
         """
         names = "passed", "rows", "sentences", "unchecked", "pairs", "columns", "cells", "trials"
         found = {name: getattr(self, name) for name in names}
-        return json_safe(found | {"suggested": as_code(self.suggested)})
+        return json_safe(found | {"suggested": as_code(self.suggested.get_params())})
 
 
 def listed(names: Sequence[Any]) -> str:
     """The first few, and a count of the rest."""
-    return _joined([repr(_plain(name)) for name in names], 5)
+    return joined((repr(_plain(name)) for name in names), 5)
 
 
 def _plain(name: Any) -> Any:
     return name.item() if hasattr(name, "item") else name
-
-
-def _joined(words: Sequence[str], most: int | None = None) -> str:
-    if most is not None and len(words) > most:
-        words = [*words[:most], f"{len(words) - most:,} more"]
-    return " and ".join(filter(None, [", ".join(words[:-1]), words[-1]]))

@@ -1,21 +1,17 @@
 """A model that mends what was flagged, chosen among a few by held-out log loss."""
 
 import warnings
-from collections.abc import Mapping, Sequence
-from dataclasses import fields
-from typing import Any, NamedTuple
+from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-from sklearn.model_selection import PredefinedSplit
 
 from bayesppl.arrays import Floats, Ints
 from bayesppl.checking.mends import Mend
 from bayesppl.classifier import NaiveBayes
-from bayesppl.evaluation.splits import shuffled_by_class
-from bayesppl.factors.family import Family
+from bayesppl.evaluation.splits import dealt_folds
 from bayesppl.families import UnseenValueWarning
-from bayesppl.fitting.settings import Settings
 from bayesppl.fitting.training import Training
 
 FOLDS = 5
@@ -41,8 +37,7 @@ def choose(model: NaiveBayes, mends: Sequence[Mend], training: Training, seed: i
     One that raises the loss is taken only if none lowers it, and then only within a standard error.
     """
     rows, as_it_is = training.table.rows, Mend(AS_IT_IS, model)
-    dealt = np.argsort(shuffled_by_class(training.labels, np.random.RandomState(seed))) % FOLDS
-    splits = list(PredefinedSplit(dealt).split())
+    splits = dealt_folds(training.labels, FOLDS, np.random.RandomState(seed))
     losses, refusals = {}, {}
     for mend in (as_it_is, *mends):
         try:
@@ -75,16 +70,3 @@ def _losses(model: NaiveBayes, training: Training, splits: list[tuple[Ints, Ints
         log_proba = held_out.log_proba()
     labels = held_out.labels[np.concatenate([test for _, test in splits])]
     return np.minimum(-log_proba[np.arange(len(labels)), labels], WORST_LOSS)
-
-
-def as_code(model: NaiveBayes) -> str:
-    """Python that makes the model."""
-
-    def code(value: Any) -> str:
-        if isinstance(value, Mapping):
-            return "{" + ", ".join(f"{key!r}: {code(item)}" for key, item in value.items()) + "}"
-        return f"bp.{value!r}" if isinstance(value, Family) else repr(value)
-
-    given = ((field, code(getattr(model, field.name))) for field in fields(Settings))
-    changed = [f"{field.name}={text}" for field, text in given if text != code(field.default)]
-    return f"bp.NaiveBayes({', '.join(changed)})"

@@ -70,7 +70,7 @@ def families_in(settings: Settings) -> list[Any]:
 
 
 def is_sampled(family: object) -> bool:
-    return isinstance(family, Family) and getattr(family.factor, "is_sampled", False) is True
+    return isinstance(family, Family) and family.is_sampled
 
 
 def show(result: Any, arguments: Namespace) -> None:

@@ -128,6 +128,10 @@ class Table:
             self._numbers[key] = self._as_floats(positions)
         return self._numbers[key]
 
+    def column(self, position: int) -> Floats:
+        """One of those columns, whole."""
+        return self.numbers(np.array([position]))[:][:, 0]
+
     def _as_floats(self, positions: Ints) -> Numbers:
         part, names = self.dense(positions), self.names_at(positions)
         if not self.is_frame and part.dtype.kind in "iufb":

@@ -3,15 +3,27 @@
 from bayesppl.display.json_data import json_safe
 from bayesppl.display.parts import MAX_ROWS, Heading, Part, Printable, part_as_html
 from bayesppl.display.waiting import announce, progress
-from bayesppl.display.words import counted, number, rounded, symbol, target_note
+from bayesppl.display.words import (
+    abridged,
+    counted,
+    did_you_mean,
+    joined,
+    number,
+    rounded,
+    symbol,
+    target_note,
+)
 
 __all__ = [
     "MAX_ROWS",
     "Heading",
     "Part",
     "Printable",
+    "abridged",
     "announce",
     "counted",
+    "did_you_mean",
+    "joined",
     "json_safe",
     "number",
     "part_as_html",

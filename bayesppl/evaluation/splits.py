@@ -15,7 +15,7 @@ from sklearn.utils import check_random_state
 
 from bayesppl.arrays import Floats, Ints, Labels, Seed
 from bayesppl.data.labels import encode_labels
-from bayesppl.display import Part, Printable, counted
+from bayesppl.display import Part, Printable, abridged, counted
 from bayesppl.evaluation.inputs import Protocol, require_same_length, require_two_classes
 
 type Pair = tuple[Ints, Ints]
@@ -189,6 +189,12 @@ def shuffled_by_class(codes: Ints, rng: np.random.RandomState) -> Ints:
     return np.lexsort((rng.random(len(codes)), codes))
 
 
+def dealt_folds(codes: Ints, folds: int, rng: np.random.RandomState) -> list[Pair]:
+    """Each class's rows dealt out like cards, which suits classes of any size."""
+    dealt = np.argsort(shuffled_by_class(codes, rng)) % folds
+    return list(model_selection.PredefinedSplit(dealt).split())
+
+
 def _check_folds(folds: int, classes: Labels, codes: Ints, groups: Any) -> None:
     unit, available = ("row", len(codes)) if groups is None else ("group", len(np.unique(groups)))
     if folds < 2:
@@ -201,8 +207,7 @@ def _check_folds(folds: int, classes: Labels, codes: Ints, groups: Any) -> None:
     if rare := [f"{classes[k]} ({counts[k]})" for k in np.flatnonzero(counts < folds)]:
         warnings.warn(
             f"Classes with fewer rows than the {folds} folds are missing from some folds: "
-            f"{', '.join(rare[:8])}{', ...' if len(rare) > 8 else ''}. "
-            "Probabilities still have a column for every class.",
+            f"{abridged(rare, 8)}. Probabilities still have a column for every class.",
             stacklevel=4,
         )
 
@@ -212,8 +217,7 @@ def _k_fold(codes: Ints, folds: int, groups: Any, rng: np.random.RandomState) ->
     # The stratified splitters refuse a table in which every class is rarer than the folds.
     can_stratify = np.bincount(codes).max() >= folds
     if groups is None and not can_stratify:
-        dealt = np.argsort(shuffled_by_class(codes, rng)) % folds
-        return list(model_selection.PredefinedSplit(dealt).split())
+        return dealt_folds(codes, folds, rng)
     # The splitters sort the codes several times, and NumPy sorts narrow integers faster.
     codes = codes.astype(np.min_scalar_type(codes.max()))
     with warnings.catch_warnings():

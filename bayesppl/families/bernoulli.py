@@ -15,7 +15,7 @@ from bayesppl.factors.parts import Parameters, Variable
 from bayesppl.factors.scorers import Scorer, Terms
 from bayesppl.factors.statistics import Statistics
 from bayesppl.families.coded import lumped_codes
-from bayesppl.families.dirichlet import Tables
+from bayesppl.families.dirichlet import Tables, slots_of_pairs
 from bayesppl.families.smoothing import DirichletFamily
 from bayesppl.families.sparse import SparseRows, WordTable, read_counts
 from bayesppl.families.tables import TableEncoding, TableFactor
@@ -47,9 +47,7 @@ class PresenceEncoding(TableEncoding):
         return ["presence"]
 
     def slots_of(self, other: Self) -> tuple[Ints, Ints]:
-        here, there = (
-            (2 * words[:, None] + np.arange(2)).ravel() for words in self.columns_of(other)
-        )
+        here, there = map(slots_of_pairs, self.columns_of(other))
         return here, there
 
 

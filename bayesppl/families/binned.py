@@ -13,7 +13,7 @@ from bayesppl.compiled import formula, in_threads, kernel
 from bayesppl.data.stated import ByClass
 from bayesppl.data.table import Table
 from bayesppl.factors.family import Assignment
-from bayesppl.families.coded import CodedFactor, CodeEncoding
+from bayesppl.families.coded import CodedFactor, CodeEncoding, cuts_passed
 from bayesppl.families.dirichlet import Tables
 from bayesppl.families.smoothing import Base, DirichletFamily
 
@@ -203,10 +203,7 @@ def _bin_starts(mass: Floats, bins: int) -> Flags:
 
 @kernel
 def _find_bins(column: Floats, edges: Floats, out: Ints) -> None:
+    inner = edges[1:-1]
     for i in range(len(column)):
-        x, low, size = column[i, 0], 0, len(edges) - 1
-        while size > 1:  # A binary search with no branch on the data.
-            half = size // 2
-            low += half * (edges[low + half] <= x)
-            size -= half
-        out[i] = low if x == x and size > 0 else -1
+        x = column[i, 0]
+        out[i] = cuts_passed(inner, len(inner), x) if x == x and len(edges) else -1

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from bayesppl.arrays import Floats, Ints
-from bayesppl.compiled import TILE, kernel
+from bayesppl.compiled import TILE, formula, kernel
 from bayesppl.data.matching import LabelIndex
 from bayesppl.data.table import Table
 from bayesppl.factors.factor import Cells, Factor, by_column
@@ -125,16 +125,23 @@ def draw_codes(weights: Floats, rows: Ints, rng: np.random.Generator) -> Ints:
     return codes
 
 
+@formula
+def cuts_passed(cuts: Floats, count: int, x: float) -> int:
+    """How many of the first ``count`` rising cuts are at most x, with no branch on the data."""
+    low, size = 0, count + 1
+    while size > 1:
+        half = size // 2
+        low += half * (cuts[low + half - 1] <= x)
+        size -= half
+    return low
+
+
 @kernel
 def _invert(uniforms: Floats, rows: Ints, cumulative: Floats, out: Ints) -> None:
+    last = cumulative.shape[1] - 1
     for i in range(len(out)):
-        own, low, size = cumulative[rows[i]], 0, cumulative.shape[1]
-        target = uniforms[i] * own[size - 1]
-        while size > 1:  # A binary search with no branch on the data.
-            half = size // 2
-            low += half * (own[low + half - 1] <= target)
-            size -= half
-        out[i] = low
+        own = cumulative[rows[i]]
+        out[i] = cuts_passed(own, last, uniforms[i] * own[last])
 
 
 @kernel

@@ -8,6 +8,7 @@ import numpy as np
 from scipy.special import betainc, betaln
 
 from bayesppl.arrays import Flags, Floats, Ints
+from bayesppl.display import abridged
 from bayesppl.factors.parts import Distribution, Parameters
 from bayesppl.factors.statistics import Statistics
 from bayesppl.families.special import log_gamma_draws, log_rising
@@ -61,6 +62,11 @@ class Tables:
         top = np.nan_to_num(self.spread(self.totals(logs, np.maximum)))
         with np.errstate(divide="ignore"):
             return top + self.spread(np.log(self.totals(np.exp(logs - top))))
+
+
+def slots_of_pairs(tables: Ints) -> Ints:
+    """The slots of some tables, where every table has two levels."""
+    return (2 * tables[:, None] + np.arange(2)).ravel()
 
 
 @dataclass(frozen=True, eq=False)
@@ -143,6 +149,5 @@ class Dirichlet(Belief):
         return {"theta": np.where(large, 1 - tail, tail)}
 
     def describe(self, row: int, table: int) -> str:
-        slots = self.tables.slots(table)
-        listed = ", ".join(f"{a:.4g}" for a in self.concentration[row, slots[:6]])
-        return f"Dirichlet({listed}{', …' * (len(slots) > 6)})"
+        concentration = self.concentration[row, self.tables.slots(table)]
+        return f"Dirichlet({abridged((f'{a:.4g}' for a in concentration), 6)})"

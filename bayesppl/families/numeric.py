@@ -9,6 +9,7 @@ import numpy as np
 
 from bayesppl.arrays import Flags, Floats, Ints, evenly_spaced
 from bayesppl.data.stated import is_keyed, require_by_class
+from bayesppl.display import abridged
 from bayesppl.factors.factor import Cells, Factor, by_column
 from bayesppl.factors.family import Family
 from bayesppl.factors.parts import Distribution, Estimate, Parameters, Variable
@@ -191,10 +192,7 @@ def for_each_class(classes: Sequence[Any], priors: Sequence[str]) -> str:
         holders.setdefault(prior, []).append(str(label))
     if len(holders) == 1:
         return priors[0]
-    listed = [
-        f"in {', '.join(labels[:4])}{', …' * (len(labels) > 4)}: {prior}"
-        for prior, labels in holders.items()
-    ]
+    listed = [f"in {abridged(labels, 4)}: {prior}" for prior, labels in holders.items()]
     return ";  ".join(listed[:4]) + ";  …" * (len(listed) > 4)
 
 

@@ -17,6 +17,7 @@ from bayesppl.factors.family import Assignment
 from bayesppl.factors.statistics import Statistics
 from bayesppl.families.categorical import warn_of_unseen
 from bayesppl.families.coded import CodeEncoding
+from bayesppl.families.dirichlet import slots_of_pairs
 from bayesppl.families.moments import ROUNDING, Moments
 
 # In fewer rows than this, even a measure may show only two values. For 0 and 1, half will do.
@@ -124,7 +125,7 @@ class TwoValueEncoding(CodeEncoding):
         )
 
     def slots_of(self, other: Self) -> tuple[Ints, Ints]:
-        here, there = (_both_slots(columns) for columns in self.columns_of(other))
+        here, there = map(slots_of_pairs, self.columns_of(other))
         return here, there
 
     def as_moments(self, seen: Statistics, columns: Ints) -> Moments:
@@ -146,11 +147,7 @@ class TwoValueEncoding(CodeEncoding):
             np.abs(at_high - at_high.round()) < 1e-5 * at_high, at_high.round(), at_high
         )
         counts = np.stack([np.maximum(seen.count - at_high, 0), at_high], axis=-1)
-        return Statistics(counts.reshape(len(counts), -1)), _both_slots(columns)
-
-
-def _both_slots(columns: Ints) -> Ints:
-    return (2 * columns[:, None] + np.arange(2)).ravel()
+        return Statistics(counts.reshape(len(counts), -1)), slots_of_pairs(columns)
 
 
 @formula

@@ -6,10 +6,10 @@ A name may reach into a family, ``numeric__nu0`` or ``columns__test__mu``, and o
 
 from collections.abc import Iterable, Mapping
 from dataclasses import fields, replace
-from difflib import get_close_matches
 from typing import Any
 
 from bayesppl.data.stated import is_keyed
+from bayesppl.display import did_you_mean
 from bayesppl.factors.family import FAMILIES, Family
 from bayesppl.families import Normal
 from bayesppl.fitting.class_prior import with_share
@@ -88,5 +88,5 @@ def _clearing(changes: dict[str, Any]) -> dict[str, Any]:
 
 def _require_known(names: Iterable[str], known: Iterable[str]) -> None:
     for name in (name for name in names if name not in known):
-        close = "".join(f" Did you mean {c!r}?" for c in get_close_matches(name, list(known), 1))
+        close = did_you_mean(name, known)
         raise ValueError(f"Unknown parameter {name!r}. Choose from {', '.join(known)}.{close}")

@@ -14,7 +14,7 @@ import pandas as pd
 from scipy.special import stdtr
 
 from bayesppl.arrays import Flags, Floats
-from bayesppl.display import counted, rounded
+from bayesppl.display import abridged, counted, rounded
 from bayesppl.factors.parts import Estimate
 from bayesppl.fitting.fit import Fit
 
@@ -56,7 +56,7 @@ def conflict_note(table: pd.DataFrame) -> str:
     """`conflict_table` in a sentence or two."""
     if not len(flagged := table[table["conflict"]]):
         return f"No conflict with the earlier study is found in {counted(len(table), 'column')}."
-    names = ", ".join(map(repr, flagged.index[:5])) + ", …" * (len(flagged) > 5)
+    names = abridged(map(repr, flagged.index), 5)
     worst = flagged.iloc[0]
     what = f"share of {worst['level']!r}" if worst["parameter"] == "theta" else worst["parameter"]
     return (

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from bayesppl.arrays import Floats, Ints
-from bayesppl.data.queries import as_query, positions_of
+from bayesppl.data.queries import positions_of
 from bayesppl.data.stated import numbers_in
 from bayesppl.factors.encoding import Rows
 from bayesppl.factors.factor import Factor
@@ -167,7 +167,7 @@ class Fit:
         return {names[child]: names[parent] for child, parent in by_position.items()}
 
     def encode(self, X: Any) -> Rows:
-        table = as_query(X, self.schema.names, self.schema.named)
+        table = self.schema.as_query(X)
         return Rows(table.rows, [factor.read(table) for factor in self.undecided.factors])
 
     @property

@@ -72,10 +72,9 @@ def _joined(upper: pd.Series, lower: pd.Series, name: Hashable) -> pd.Series:
     if upper.dtype != lower.dtype and upper.isna().all():
         padded = lower.reset_index(drop=True).reindex(range(-len(upper), len(lower)))
         return padded.reset_index(drop=True)
-    alone, first = Table(pd.DataFrame({name: lower})), np.array([0])
     if Table(pd.DataFrame({name: upper})).numeric_flags()[0]:
         if lower.dtype.kind not in "iuf":
-            lower = pd.Series(alone.numbers(first)[:][:, 0])
+            lower = pd.Series(Table(pd.DataFrame({name: lower})).column(0))
         return pd.concat([upper, lower], ignore_index=True)
     is_declared = isinstance(upper.dtype, pd.CategoricalDtype)
     levels = (upper.cat.categories if is_declared else upper.dropna().unique()).tolist()

@@ -5,6 +5,8 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from bayesppl.arrays import Flags, Floats, Labels
+from bayesppl.data.queries import as_query
+from bayesppl.data.table import Table
 from bayesppl.factors.family import Family
 from bayesppl.families.two_valued import NONE_SEEN, ValuesSeen
 from bayesppl.fitting.parents import given_parents
@@ -31,6 +33,10 @@ class Schema:
     structure: Any = None
     # How the training file was read, as plain JSON data, if the table came from one.
     reading: object = None
+
+    def as_query(self, X: Any) -> Table:
+        """X with these columns, in their order and under their names."""
+        return as_query(X, self.names, self.named)
 
     def all_values_seen(self, settings: Settings) -> ValuesSeen:
         """Those of the earlier study too."""

@@ -1,5 +1,6 @@
 """Posterior draws: making exact ones, and predicting from any."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,7 +9,7 @@ from scipy.special import logsumexp
 from bayesppl import limits
 from bayesppl.arrays import Floats, Seed
 from bayesppl.factors.encoding import Rows
-from bayesppl.factors.parts import Draws
+from bayesppl.factors.parts import Draws, Estimate, Parameters, Part
 from bayesppl.factors.scorers import Joint
 from bayesppl.inference.predictions import Question, by_chunk
 from bayesppl.model import Posterior
@@ -17,15 +18,19 @@ from bayesppl.model import Posterior
 def check_draws(posterior: Posterior, size: int) -> None:
     if size < 1:
         raise ValueError(f"draws and chains must be at least 1, but they make {size} draws.")
-    slots = len(posterior.classes) * sum(f.encoding.drawn_width for f in posterior.factors)
-    limits.check(
-        size * slots, limits.DRAWN_VALUES, "values (draws × parameters)", "Ask for fewer draws."
-    )
+    values = size * posterior.drawn_size
+    limits.check(values, limits.DRAWN_VALUES, "values (draws × parameters)", "Ask for fewer draws.")
 
 
 def exact_draws(posterior: Posterior, size: int, random_state: Seed) -> Draws:
     check_draws(posterior, size)
     return posterior.draw(size, np.random.default_rng(random_state))
+
+
+def standing_still(parts: Sequence[Part], size: int) -> list[Parameters]:
+    """The plug-in as every draw: any valid value serves for a slot that has no variable."""
+    points = (part.point(Estimate("plugin")) for part in parts)
+    return [{name: np.tile(x, (size, 1, 1)) for name, x in point.items()} for point in points]
 
 
 def joint_of(posterior: Posterior, draws: Draws) -> Joint:

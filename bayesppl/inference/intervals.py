@@ -36,7 +36,7 @@ def exact_intervals(
     """
     posterior, rows = posterior.narrowed(rows)
     classes, ends = len(posterior.classes), tails(prob)
-    slots = classes * max(1, sum(factor.encoding.drawn_width for factor in posterior.factors))
+    slots = posterior.drawn_size
     if size * slots <= MOST_DRAWN:
         return intervals(posterior, exact_draws(posterior, size, random_state), rows, prob)
     limits.check(

@@ -7,7 +7,7 @@ from matplotlib.figure import Figure
 
 from bayesppl.arrays import Seed
 from bayesppl.classifier import NaiveBayes
-from bayesppl.data.queries import as_query, row_labels
+from bayesppl.data.queries import row_labels
 from bayesppl.plots.style import BLUE, GREY, RED, label_rows, legend, panels, short, styled
 
 
@@ -33,7 +33,7 @@ def explanation(model: NaiveBayes, X: Any, row: int = 0, most: int = 15) -> Figu
     if len(model.classes_) < 2:
         raise ValueError("The model has one class, so there is nothing to explain.")
     schema = model.fitted.schema
-    query = as_query(X, schema.names, schema.named).take(np.array([row]))
+    query = schema.as_query(X).take(np.array([row]))
     terms, proba = model.explain(query), model.predict_proba(query)[0]
     first, second = np.argsort(-model.predict_log_proba(query)[0], kind="stable")[:2]
     odds = (terms.iloc[first] - terms.iloc[second]).fillna(0)
@@ -99,8 +99,7 @@ def intervals(
     -------
     Figure
     """
-    schema = model.fitted.schema
-    table = as_query(X, schema.names, schema.named)
+    table = model.fitted.schema.as_query(X)
     shown = table.take(np.arange(min(most, table.rows)))
     proba, (lower, upper) = (
         model.predict_proba(shown),

@@ -1,3 +1,3 @@
-from bayesppl.compiled.pytensor_folder import ensure_pytensor_can_start
+"""The model in PyMC: each family's two statements, the compiled density, and verification."""
 
-ensure_pytensor_can_start()
+import bayesppl.compiled  # noqa: F401  (it finds PyTensor a folder before PyTensor is imported)

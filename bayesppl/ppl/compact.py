@@ -14,7 +14,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from bayesppl.arrays import Flags, Floats
-from bayesppl.factors.parts import Draws, Estimate, Parameters
+from bayesppl.factors.parts import Draws, Parameters
+from bayesppl.inference.draws import standing_still
 from bayesppl.model import Posterior
 from bayesppl.ppl import statements  # noqa: F401  (registers the built-in families)
 from bayesppl.ppl.density import LogDensity
@@ -179,9 +180,7 @@ class CompactModel:
     def draws(self, free: Floats) -> Draws:
         """Each part's parameters, and μ, at free vectors (draws, size)."""
         outputs = values_at(self._outputs, free, self._data)
-        # A part with no variable, such as fixed shares, stays where it is.
-        points = (part.point(Estimate("plugin")) for part in self.parts)
-        found = [{name: np.tile(x, (len(free), 1, 1)) for name, x in p.items()} for p in points]
+        found = standing_still(self.parts, len(free))
         for group in self.groups:
             own = {key: x for (name, key), x in outputs.items() if name == group.name}
             for p, shaped in group.by_part(own):

@@ -8,13 +8,13 @@ import pymc as pm
 
 from bayesppl.arrays import Ints
 from bayesppl.data.labels import codes_among
-from bayesppl.factors.encoding import Rows, Values
+from bayesppl.factors.encoding import Rows
 from bayesppl.families.shares import LearnedShares, UncertainShares
 from bayesppl.fitting.fit import Fit
 from bayesppl.model import Posterior
 from bayesppl.ppl import statements  # noqa: F401  (registers the built-in families)
 from bayesppl.ppl.hyperprior import pymc_variable
-from bayesppl.ppl.statement import Scope, Statement, Tensor
+from bayesppl.ppl.statement import Scope, Tensor, state_explicitly
 from bayesppl.ppl.unlabelled import add_unlabelled
 from bayesppl.ppl.user_priors import check_ranks, refuse_unused
 from bayesppl.results.naming import CLASS, ROW, Naming
@@ -50,18 +50,10 @@ def model_of_rows(
         if len(posterior.classes) > 1:
             labels = pm.Categorical("y", p=_shares(posterior, model), observed=labels, dims=ROW)
         for f, (factor, values) in enumerate(zip(posterior.factors, rows[:].values, strict=True)):
-            _state(factor, values, Scope(naming, f, labels, mu))
+            state_explicitly(factor, values, Scope(naming, f, labels, mu))
     add_unlabelled(model, fit, unlabelled)
     refuse_unused(model, of_the_user, [*naming.dims])
     return model
-
-
-def _state(factor: Any, values: Values, scope: Scope) -> None:
-    """A sampled factor is written in PyMC already."""
-    if factor.is_sampled:
-        factor.explicit(values, scope)
-    else:
-        Statement.of(factor).explicit(factor, values, scope)
 
 
 def _shares(posterior: Posterior, model: pm.Model) -> Tensor:

@@ -109,3 +109,11 @@ class Statement(ABC):
     @abstractmethod
     def flaws(self, factor: Any, estimate: str) -> np.ndarray:
         """Why each of classes × slots has no single inner optimum under "ml" or "map", or ""."""
+
+
+def state_explicitly(factor: Any, values: Values, scope: Scope) -> None:
+    """Add a factor to the open model. A sampled one is written in PyMC already."""
+    if factor.is_sampled:
+        factor.explicit(values, scope)
+    else:
+        Statement.of(factor).explicit(factor, values, scope)

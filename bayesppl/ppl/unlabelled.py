@@ -8,7 +8,7 @@ import pytensor.tensor as pt
 
 from bayesppl.fitting.fit import Fit
 from bayesppl.fitting.unlabelled import row_shares
-from bayesppl.ppl.statement import Scope, Statement, Tensor
+from bayesppl.ppl.statement import Scope, Tensor, state_explicitly
 from bayesppl.results.naming import CLASS, ROW, Naming
 
 
@@ -28,12 +28,9 @@ def add_unlabelled(model: pm.Model, fit: Fit, unlabelled: Any) -> None:
     with pm.Model(coords=naming.coords | {ROW: range(copies.count)}, model=None) as apart:
         # A statement takes a parameter that its model has already.
         apart.named_vars.update({n: v for n, v in model.named_vars.items() if n in naming.dims})
-        for f, factor in enumerate[Any](fit.posterior.factors):
+        for f, factor in enumerate(fit.posterior.factors):
             scope = Scope(naming, f, labels, model.named_vars.get("mu"))
-            if factor.is_sampled:
-                factor.explicit(copies.values[f], scope)
-            else:
-                Statement.of(factor).explicit(factor, copies.values[f], scope)
+            state_explicitly(factor, copies.values[f], scope)
     total = pt.zeros(copies.count)
     for variable in apart.observed_RVs:
         terms = pm.logp(variable, apart.rvs_to_values[variable], warn_rvs=False)

@@ -1,11 +1,12 @@
 """Checks on the variables that a user's function adds to a PyMC model."""
 
 from collections.abc import Mapping, Sequence
-from difflib import get_close_matches
 from typing import Any
 
 import pymc as pm
 from pytensor.graph.traversal import ancestors
+
+from bayesppl.display import abridged, did_you_mean
 
 
 def check_ranks(model: pm.Model, dims: Mapping[str, Sequence[str]]) -> None:
@@ -31,14 +32,11 @@ def refuse_unused(model: pm.Model, names: Sequence[str], parameters: Sequence[st
     unused = [n for n in names if model[n] not in used and not _is_imputed(n, model)]
     if not unused:
         return
-    vacant = {name.casefold(): name for name in parameters if name not in names}
     # The last one defined is the one that the others were meant to serve.
-    close = get_close_matches(unused[-1].casefold(), vacant, 1)
-    listed = ", ".join(parameters[:12]) + ", …" * (len(parameters) > 12)
+    advice = did_you_mean(unused[-1], (name for name in parameters if name not in names))
     raise ValueError(
-        f"Nothing observed depends on {', '.join(map(repr, unused))}, so it would have no effect. "
-        + (f"Did you mean {vacant[close[0]]!r}? " if close else "")
-        + f"A prior takes effect under the name of a parameter: {listed}. "
+        f"Nothing observed depends on {', '.join(map(repr, unused))}, so it would have no effect."
+        f"{advice} A prior takes effect under the name of a parameter: {abridged(parameters, 12)}. "
         "Add a quantity that is only to be recorded after to_pymc, inside `with` its model."
     )
 

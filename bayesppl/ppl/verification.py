@@ -10,7 +10,7 @@ from scipy.special import ndtri
 
 from bayesppl.arrays import Floats, Seed
 from bayesppl.compiled import chunks, in_threads
-from bayesppl.display import Part, Printable, counted
+from bayesppl.display import Part, Printable, abridged, counted
 from bayesppl.factors.parts import Estimate
 from bayesppl.model import Posterior
 from bayesppl.ppl.subset import sampleable
@@ -153,7 +153,7 @@ def conjugate_part(posterior: Posterior) -> Posterior:
 
 
 def _only_diagnosed(columns: list[Any]) -> str:
-    listed = ", ".join(map(repr, columns[:10])) + ", …" * (len(columns) > 10)
+    listed = abridged(map(repr, columns), 10)
     return f"Sampled, so judged by diagnostics and by no closed form: {listed}." if columns else ""
 
 

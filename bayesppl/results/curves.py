@@ -7,7 +7,7 @@ import numpy as np
 
 from bayesppl.arrays import Floats
 from bayesppl.data.labels import codes_among
-from bayesppl.data.queries import as_query, positions_of
+from bayesppl.data.queries import positions_of
 from bayesppl.factors.parts import Distribution, Estimate
 from bayesppl.families.support import REAL_LINE
 from bayesppl.fitting.fit import Fit
@@ -84,7 +84,7 @@ def density_curves(
     term = owner.encoding.term_names[0] if families[position].is_multivariate else name
     if not schema.numeric[position] or term not in fit.term_names or position in two_valued:
         raise ValueError(f"Column {name!r} has no density of its own. Draw its parameters instead.")
-    x = as_query(X, schema.names, schema.named).numbers(np.array([position]))[:][:, 0]
+    x = schema.as_query(X).column(position)
     labels, (low, high) = codes_among(y, classes), (np.nanmin(x), np.nanmax(x))
     even = np.linspace(low - (high - low) / 3, high + (high - low) / 3, 300)
     # A sampled factor's support is known only to its likelihood.

@@ -1,9 +1,8 @@
 """What a saved model holds of its unlabelled rows: their statistics under each imputation."""
 
 from collections.abc import Sequence
-from io import BytesIO
 from typing import Any
-from zipfile import ZipFile, ZipInfo
+from zipfile import ZipFile
 
 import numpy as np
 
@@ -14,6 +13,7 @@ from bayesppl.inference.gathering import Gathered
 from bayesppl.inference.unlabelled.completion import FixedPoint
 from bayesppl.inference.unlabelled.gibbs import Run
 from bayesppl.inference.unlabelled.mixing import Mixing
+from bayesppl.results.archive import read_array, write_array
 
 
 def header_of(fit: Fit) -> dict[str, Any] | None:
@@ -42,8 +42,7 @@ def write(archive: ZipFile, fit: Fit) -> None:
     for n, factor in solved.run.sampled.items():
         members |= {f"{n}/{i}": x for i, x in enumerate(factor.saved()[1].values())}
     for name, array in members.items():
-        with archive.open(ZipInfo(f"unlabelled/{name}.npy"), "w", force_zip64=True) as member:
-            np.save(member, array, allow_pickle=False)
+        write_array(archive, f"unlabelled/{name}.npy", array)
 
 
 def read(archive: ZipFile, header: dict[str, Any] | None, labelled: Fit) -> Unlabelled | None:
@@ -51,7 +50,7 @@ def read(archive: ZipFile, header: dict[str, Any] | None, labelled: Fit) -> Unla
         return None
 
     def member(name: str) -> np.ndarray:
-        return np.load(BytesIO(archive.read(f"unlabelled/{name}.npy")), allow_pickle=False)
+        return read_array(archive, f"unlabelled/{name}.npy")
 
     by_factor, sampled = [], {}
     for number, factor in enumerate[Any](labelled.undecided.factors):

@@ -69,15 +69,19 @@ def to_json(value: Any) -> Any:
         case bytes():
             return {"bytes": value.hex()}
         case _ if hasattr(value, "param_names"):
-            given = dict(zip(value.param_names, value.params, strict=True))
-            if hasattr(value, "dist") and hasattr(value, "lower"):  # Truncated wraps another.
-                given = {"dist": value.dist, "lower": value.lower, "upper": value.upper}
-            return {"preliz": to_json([type(value).__name__, given])}
+            return {"preliz": to_json([type(value).__name__, arguments_of(value)])}
         case _ if callable(value):
             return {"function": getattr(value, "__name__", type(value).__name__)}
     raise ValueError(
         f"A label or setting of type {type(value).__name__} cannot be saved: {value!r}."
     )
+
+
+def arguments_of(distribution: Any) -> dict[str, Any]:
+    """Those that make a PreliZ distribution again."""
+    if hasattr(distribution, "dist") and hasattr(distribution, "lower"):  # Truncated wraps another.
+        return {name: getattr(distribution, name) for name in ("dist", "lower", "upper")}
+    return dict(zip(distribution.param_names, distribution.params, strict=True))
 
 
 def from_json(value: Any) -> Any:

@@ -16,7 +16,6 @@ from scipy import sparse
 from scipy.special import logit, logsumexp
 
 from bayesppl.arrays import Floats, Ints, Seed, evenly_spaced
-from bayesppl.data.queries import as_query
 from bayesppl.data.table import Table
 from bayesppl.fitting.fit import Fit
 from bayesppl.inference import predictions
@@ -47,7 +46,7 @@ def weights_of_evidence(
     Returns a row for each ``column``, ``value`` and ``class``: the ``weight`` under full Bayes,
     and its posterior interval from ``lower`` to ``upper``.
     """
-    table, classes = as_query(X, fit.schema.names, fit.schema.named), fit.schema.classes
+    table, classes = fit.schema.as_query(X), fit.schema.classes
     if len(classes) < 2:
         raise ValueError("The model has one class, so no value is evidence for it.")
     # With the shares fixed, the spread of a probability is that of the weight alone.
@@ -67,8 +66,7 @@ def weights_of_evidence(
     strongest = np.argsort(-np.bincount(column_of, sizes), kind="stable")[:most]
     kept = np.concatenate([np.flatnonzero(column_of == column) for column in strongest])
 
-    slots = sum(factor.encoding.drawn_width for factor in fit.posterior.factors)
-    draws = min(MOST_DRAWS, DRAWN_VALUES // max(1, slots * len(classes)))
+    draws = min(MOST_DRAWS, DRAWN_VALUES // fit.posterior.drawn_size)
     bounds = np.full((2, len(kept), len(classes)), np.nan)
     if draws >= FEWEST_DRAWS and fit.posterior.is_proper:
         found = exact_intervals(fit.posterior, rows[kept], prob, draws, random_state)

@@ -5,13 +5,13 @@ import tomllib
 from collections.abc import Hashable, Iterator
 from contextlib import contextmanager
 from dataclasses import fields
-from difflib import get_close_matches
 from math import inf
 from pathlib import Path
 from typing import Any
 
 import bayesppl
 from bayesppl.data.stated import require_number
+from bayesppl.display import did_you_mean
 from bayesppl.factors.family import FAMILIES, Family
 from bayesppl.fitting.changes import family_with, with_changes
 from bayesppl.fitting.settings import AUTO, Settings
@@ -111,7 +111,7 @@ def _require_setting_of_some_family(key: str, value: Any) -> None:
     kinds = map(type, map(family_named, ("Normal", "Categorical", "Poisson")))
     known = {field.name: kind for kind in reversed(list(kinds)) for field in fields(kind)}
     if key not in known:
-        close = _did_you_mean(key, ["family", *known])
+        close = did_you_mean(key, ["family", *known])
         raise ValueError(f"With no family named, {key!r} is no setting.{close}")
     family_with(known[key](), {key: value})
 
@@ -125,7 +125,7 @@ def family_named(name: object) -> Family:
         kind = FAMILIES.get(known) or getattr(bayesppl, known)
         if known in FAMILIES and hasattr(kind, "factor"):
             return kind()
-    advice = _did_you_mean(str(name), [known for known in names if known[0].isupper()])
+    advice = did_you_mean(str(name), [known for known in names if known[0].isupper()])
     raise ValueError(f'family must be one such as "Normal", or "auto" alone, not {name!r}.{advice}')
 
 
@@ -143,7 +143,7 @@ def _number_or_distribution(given: Any) -> Any:
     known = {kind.__name__: kind for kind in preliz.distributions.all_continuous}
     known["Dirichlet"] = lambda *alpha: preliz.Dirichlet(list(alpha))
     if name not in known:
-        raise ValueError(f"There is no distribution {name!r}.{_did_you_mean(name, list(known))}")
+        raise ValueError(f"There is no distribution {name!r}.{did_you_mean(name, list(known))}")
     for value in values:
         require_number(f"Each value of {name}", value, -inf, required=True)
     if name in ("Beta", "Dirichlet") and (len(values) < 2 or min(values) <= 0):
@@ -151,7 +151,3 @@ def _number_or_distribution(given: Any) -> Any:
     if name == "Beta" and len(values) > 2:
         raise ValueError(f"Beta takes two numbers, not {values}.")
     return known[name](*values)
-
-
-def _did_you_mean(word: str, known: list[str]) -> str:
-    return "".join(f" Did you mean {close!r}?" for close in get_close_matches(word, known, 1))

@@ -5,7 +5,6 @@ import os
 import zipfile
 from collections.abc import Callable, Hashable, Mapping
 from dataclasses import replace
-from io import BytesIO
 from typing import Any
 
 import numpy as np
@@ -17,6 +16,7 @@ from bayesppl.fitting.layout import empty_factors
 from bayesppl.fitting.schema import Schema
 from bayesppl.fitting.settings import Settings
 from bayesppl.results import imputations
+from bayesppl.results.archive import read_array, write_array
 from bayesppl.results.json_values import AbsentFunction, MissingCodeError, from_json, to_json
 
 FORMAT, VERSION, HEADER = "bayesppl", 2, "model.json"
@@ -53,19 +53,9 @@ def save(fit: Fit, path: str | os.PathLike[str]) -> None:
         for number, factor in enumerate(fit.gathered):
             if number in sampled:
                 for i, array in enumerate(sampled[number][1].values()):
-                    _write_array(archive, f"{number}/{i}.npy", array)
+                    write_array(archive, f"{number}/{i}.npy", array)
             else:
-                _write_array(archive, f"{number}.npy", np.array(list(factor.seen), "<f8"))
-
-
-def _write_array(archive: zipfile.ZipFile, name: str, array: np.ndarray) -> None:
-    with archive.open(zipfile.ZipInfo(name), "w", force_zip64=True) as member:
-        np.save(member, array, allow_pickle=False)
-
-
-def _read_array(archive: zipfile.ZipFile, name: str) -> np.ndarray:
-    # Reading a member whole is what checks its CRC.
-    return np.load(BytesIO(archive.read(name)), allow_pickle=False)
+                write_array(archive, f"{number}.npy", np.array(list(factor.seen), "<f8"))
 
 
 def load(path: str | os.PathLike[str], functions: Functions = None) -> Fit:
@@ -121,7 +111,7 @@ def _read(archive: zipfile.ZipFile, header: dict[str, Any]) -> Fit:
         if factor.is_sampled:
             factors.append(_sampled(archive, number, factor, *header["sampled"][number]))
             continue
-        arrays = _read_array(archive, f"{number}.npy")
+        arrays = read_array(archive, f"{number}.npy")
         encoding = replace(factor.encoding, levels=levels)
         if arrays.shape[1:] != (len(schema.classes), encoding.width):
             raise ValueError("its statistics do not match its header")
@@ -135,7 +125,7 @@ def _read(archive: zipfile.ZipFile, header: dict[str, Any]) -> Fit:
 def _sampled(
     archive: zipfile.ZipFile, number: int, factor: Any, record: dict[str, Any], names: list[str]
 ) -> Any:
-    arrays = {name: _read_array(archive, f"{number}/{i}.npy") for i, name in enumerate(names)}
+    arrays = {name: read_array(archive, f"{number}/{i}.npy") for i, name in enumerate(names)}
     return factor.opened(record, arrays)
 
 

@@ -5,7 +5,8 @@ from typing import Any
 import numpy as np
 
 from bayesppl.arrays import Floats
-from bayesppl.factors.parts import Draws, Estimate
+from bayesppl.factors.parts import Draws
+from bayesppl.inference.draws import standing_still
 from bayesppl.results.naming import Named, Naming
 
 type Tree = Any
@@ -47,9 +48,7 @@ def from_tree(naming: Naming, tree: Tree) -> Draws:
         raise ValueError("draws must be an ArviZ DataTree with a posterior group.")
     group = _by_chain_and_draw(tree["posterior"].to_dataset())
     size = group.sizes["chain"] * group.sizes["draw"]
-    # Slots with no influence have no variable, and any valid value serves for them.
-    points = (part.point(Estimate("plugin")) for part in naming.parts)
-    parts = [{name: np.tile(x, (size, 1, 1)) for name, x in point.items()} for point in points]
+    parts = standing_still(naming.parts, size)
     for named in naming.variables:
         if named.name not in group:
             raise ValueError(

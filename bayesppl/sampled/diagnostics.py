@@ -7,6 +7,7 @@ import numpy as np
 
 from bayesppl.arrays import Flags, Floats
 from bayesppl.display import counted
+from bayesppl.inference.convergence import worst_mixing
 from bayesppl.results.trees import LEAST_ESS, MOST_R_HAT
 
 
@@ -25,19 +26,12 @@ class Diagnostics(NamedTuple):
     @classmethod
     def of(cls, draws: Mapping[str, Floats], diverging: Flags) -> "Diagnostics":
         """From draws (chains · draws, ...) by name, and flags (chains, draws)."""
-        from arviz_stats.base import array_stats
 
         scalars = np.hstack([x.reshape(len(x), -1) for x in draws.values()]).T
         # A sum to zero over one class cannot move. If nothing moved, the measures say so.
         moving = np.ptp(scalars, axis=1) > 0
         scalars = (scalars[moving] if moving.any() else scalars).reshape(-1, *diverging.shape)
-        with np.errstate(all="ignore"):
-            return cls(
-                float(np.max(array_stats.rhat(scalars))),
-                float(np.min(array_stats.ess(scalars, method="bulk"))),
-                float(np.min(array_stats.ess(scalars, method="tail", prob=(0.05, 0.95)))),
-                int(diverging.sum()),
-            )
+        return cls(*worst_mixing(scalars), int(diverging.sum()))
 
     @property
     def faults(self) -> list[str]:

@@ -33,7 +33,7 @@ class Source(NamedTuple):
     def read(self, table: Table, warns: bool) -> Floats:
         at = np.array([self.position])
         if self.levels is None:
-            return table.numbers(at)[:][:, 0].astype(np.float64)
+            return table.column(self.position).astype(np.float64)
         if warns:
             codes = LabelEncoding(at, [self.name], [self.levels]).read(table, _PLAIN_LABELS)
         else:

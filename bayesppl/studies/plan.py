@@ -47,7 +47,6 @@ class Plan(NamedTuple):
             holdouts = HOLDOUTS // 4
         else:
             holdouts = HOLDOUTS // 2 if is_large or needs_refits else HOLDOUTS
-        slots = sum(factor.encoding.drawn_width for factor in factors)
         return cls(
             protocol=protocol,
             # Leave-one-out builds a model for each class.
@@ -56,7 +55,7 @@ class Plan(NamedTuple):
             tunes_structure=not (is_broad or is_sampled),
             tuned_weights="shared" if columns > MANY_COLUMNS else "loo",
             tries_mends=not is_large,
-            follows_rows=not is_sampled and slots * classes <= MOST_FOLLOWED_PARAMETERS,
+            follows_rows=not is_sampled and model.posterior.drawn_size <= MOST_FOLLOWED_PARAMETERS,
             holdouts=holdouts,
             test_share=min(TEST_SHARE, MOST_TEST_ROWS / rows),
         )

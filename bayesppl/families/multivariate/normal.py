@@ -10,6 +10,7 @@ import numpy as np
 from bayesppl.arrays import Flags, Floats, Ints, evenly_spaced
 from bayesppl.compiled import chunks
 from bayesppl.data.stated import ByClass, by_class, require_by_class
+from bayesppl.display import abridged
 from bayesppl.factors.factor import Cells, Factor
 from bayesppl.factors.family import Assignment, Family
 from bayesppl.factors.parts import Distribution, Estimate, Parameters, Variable
@@ -278,12 +279,11 @@ class MultivariateNormalFactor(Conjugate[NormalInverseWishart], Factor[GroupEnco
                 strict=True,
             )
         ]
-        notes = ";  missing cells pull the correlations toward 0" * self.seen.lack_cells(
-            self.active
-        )
+        has_gaps = self.seen.lack_cells(self.active)
+        notes = ";  missing cells pull the correlations toward 0" if has_gaps else ""
         if idle := np.delete(np.arange(len(self.encoding.names)), self.active).tolist():
-            shown = ", ".join(str(self.encoding.names[d]) for d in idle[:4])
-            notes += f";  constant or empty, with no influence: {shown}{', …' * (len(idle) > 4)}"
+            shown = abridged((str(self.encoding.names[d]) for d in idle), 4)
+            notes += f";  constant or empty, with no influence: {shown}"
         return f"MultivariateNormal(m_k, {sigma});  {for_each_class(self.classes, priors)}{notes}"
 
     def sample_of_slots(self, most: int) -> Self:
@@ -323,13 +323,12 @@ def _is_alike(by_class: Floats) -> bool:
 def _term(normal: Elliptical, columns: Ints, values: Floats) -> Floats:
     if not len(columns):
         return np.zeros((1, len(normal.centre), len(values)))
-    return normal.log_density(values if len(columns) == values.shape[1] else values[:, columns])[
-        None
-    ]
+    active = values if len(columns) == values.shape[1] else values[:, columns]
+    return normal.log_density(active)[None]
 
 
 def _listed(values: Floats) -> str:
-    return f"({', '.join(f'{x:.4g}' for x in values[:4])}{', …' * (len(values) > 4)})"
+    return f"({abridged((f'{x:.4g}' for x in values), 4)})"
 
 
 @dataclass(frozen=True, repr=False)

@@ -7,6 +7,7 @@ from scipy.optimize import linear_sum_assignment
 
 from bayesppl.arrays import Floats
 from bayesppl.display import counted
+from bayesppl.inference.convergence import worst_mixing
 
 # The chains run on until the first pair is met. Short of the second, the fit warns.
 AIMED_R_HAT, AIMED_ESS = 1.02, 400
@@ -33,19 +34,11 @@ class Mixing(NamedTuple):
     @classmethod
     def of(cls, watched: Floats, switched: float) -> Self:
         """From scalars × chains × sweeps."""
-        from arviz_stats.base import array_stats
 
         moving = watched[np.ptp(watched, axis=(1, 2)) > 0]
         if not len(moving):  # One class, and nothing to draw.
             return cls(1.0, watched[0].size, watched[0].size, switched, watched.shape[-1])
-        with np.errstate(all="ignore"):
-            return cls(
-                float(np.max(array_stats.rhat(moving))),
-                float(np.min(array_stats.ess(moving, method="bulk"))),
-                float(np.min(array_stats.ess(moving, method="tail", prob=(0.05, 0.95)))),
-                switched,
-                watched.shape[-1],
-            )
+        return cls(*worst_mixing(moving), switched, watched.shape[-1])
 
     @property
     def ess(self) -> float:

@@ -11,9 +11,9 @@ import numpy as np
 import pandas as pd
 
 from bayesppl.checking import Check
-from bayesppl.display import counted
+from bayesppl.display import counted, joined
 from bayesppl.fitting.conflict import conflict_note
-from bayesppl.studies.report.wording import EQUAL, TUNING, Change, Rounding, listed
+from bayesppl.studies.report.wording import EQUAL, TUNING, Change, Rounding
 from bayesppl.studies.results import ROPE, Contrast, Results, ruled_out
 
 FEWEST_ROWS = 10
@@ -107,7 +107,7 @@ def _misfits(check: Check) -> str:
             len(cells), f"{cells['value'].iloc[0]:.10g} in {cells['column'].tolist()[0]!r}"
         )
         faults.append(f"{counted(len(cells), 'outlying cell')} ({worst})")
-    return f"The model does not fit: the check finds {listed(faults)}." if faults else check.verdict
+    return f"The model does not fit: the check finds {joined(faults)}." if faults else check.verdict
 
 
 def _for_example(count: int, worst: str) -> str:
@@ -116,7 +116,7 @@ def _for_example(count: int, worst: str) -> str:
 
 def _tuned(contrast: Contrast, settings: list[str]) -> str:
     loss, error, write = contrast.loss, contrast.error, Rounding(contrast.ours.splits.distinct_rows)
-    tuned = f"A tuned model, with {listed([TUNING[name] for name in settings])},"
+    tuned = f"A tuned model, with {joined([TUNING[name] for name in settings])},"
     before, after = contrast.theirs, contrast.ours
     change = f"log loss from {write.score(before.log_loss)} to {write.score(after.log_loss)}"
     if loss.winner and error.winner:
@@ -193,7 +193,7 @@ def _at(won: list[int], sizes: list[int]) -> str:
         return f"up to {won[-1]:,} rows"
     if len(won) > 2 and won == sizes[sizes.index(won[0]) :][: len(won)]:
         return f"from {won[0]:,} to {won[-1]:,} rows"
-    return f"at {listed([f'{size:,}' for size in won])} rows"
+    return f"at {joined([f'{size:,}' for size in won])} rows"
 
 
 def _priors(study: Results) -> Iterator[str]:
@@ -226,4 +226,4 @@ def what_failed(reasons: Mapping[str, str]) -> Iterator[str]:
     """A sentence for each reason, with the steps that it stopped."""
     for reason in dict.fromkeys(reasons.values()):
         steps = [step[0].lower() + step[1:] for step in reasons if reasons[step] == reason]
-        yield f"An error left out {listed(steps)} ({reason})."
+        yield f"An error left out {joined(steps)} ({reason})."

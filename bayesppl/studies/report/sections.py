@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from bayesppl.display import MAX_ROWS, Heading, Part, Printable, counted, rounded
+from bayesppl.display import MAX_ROWS, Heading, Part, Printable, counted, joined, rounded
 from bayesppl.evaluation import Difference, Evaluation
 from bayesppl.sensitivity import Sweep
 from bayesppl.sensitivity.paths import label_of
@@ -18,7 +18,6 @@ from bayesppl.studies.report.wording import (
     VERDICTS,
     Change,
     Rounding,
-    listed,
     significant,
 )
 from bayesppl.studies.results import ROPE, Results
@@ -156,7 +155,7 @@ def _fit(study: Results) -> Iterator[Part]:
         return
     settings = ", ".join(f"{name}={value!r}" for name, value in study.tuning.items())
     yield (
-        f"The tuned model {listed([_TUNING[name] for name in study.tuning])}. It does so on the "
+        f"The tuned model {joined([_TUNING[name] for name in study.tuning])}. It does so on the "
         f"training rows alone, and is scored by {study.tuned.splits.protocol}. It is a classifier, "
         f"and no longer a generative model. To use it, set {settings}."
     )

@@ -1,6 +1,5 @@
 """Names in words, and figures rounded to what the rows support."""
 
-from collections.abc import Sequence
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -74,8 +73,3 @@ def _signed(value: float, width: float) -> str:
         # One digit is kept in any case, since an end's sign says which model is ahead.
         digits = int(np.clip(np.floor(np.log10(abs(value))) - place + 1, 1, 3))
     return "+" * int(0 < value < np.inf) + significant(value, digits)
-
-
-def listed(items: Sequence[object]) -> str:
-    *first, last = map(str, items)
-    return f"{', '.join(first)} and {last}" if first else last
