@@ -21,7 +21,7 @@ from bayesppl.factors.parts import Distribution
 from bayesppl.fitting.changes import with_changes
 from bayesppl.fitting.earlier import EarlierStudy
 from bayesppl.fitting.fit import Fit
-from bayesppl.fitting.held_out import HeldOut, Splits
+from bayesppl.fitting.held_out import HeldOut, SplitRows
 from bayesppl.fitting.merging import merged, require_additive, require_statistics
 from bayesppl.fitting.pairing import is_lazy
 from bayesppl.fitting.partitions import fit_partitions, map_rows
@@ -31,14 +31,13 @@ from bayesppl.fitting.training import Training, fit_table
 from bayesppl.inference import predictions
 from bayesppl.inference.draws import answer_from, exact_draws
 from bayesppl.inference.gathering import Labelled
-from bayesppl.inference.intervals import exact_intervals, intervals
 from bayesppl.inference.mixture import MuPosterior
 from bayesppl.inference.predictions import Question
 from bayesppl.model import Posterior
 from bayesppl.results import storage
 from bayesppl.results.explanation import explain
-from bayesppl.results.far_rows import warn_of_far_rows
 from bayesppl.results.foreign_draws import draws_for
+from bayesppl.results.intervals import intervals_of
 from bayesppl.results.json_values import to_json
 from bayesppl.results.naming import Naming
 from bayesppl.results.simulation import Simulation, simulate
@@ -87,7 +86,8 @@ class NaiveBayes(ClassifierMixin, BaseEstimator):
     prior : EarlierStudy, optional
         Another model's `as_prior`, whose rows then count toward each column's prior.
     prior_weight : float, default 1
-        What each of those rows is worth.
+        What each of those rows is worth. With no ``prior``, as at the start of a chain of studies,
+        it has no effect.
     dependence : mapping from child to parent, "tree" or "auto", optional
         Relax independence. A parent gives a column one table for each class and parent level.
         "tree" learns the best forest by evidence. "auto", with learned attribute weights, adds
@@ -236,7 +236,11 @@ class NaiveBayes(ClassifierMixin, BaseEstimator):
         return self.from_fit(self.fitted_.with_params(**params), self._training_)
 
     def held_out(
-        self, X: Any, y: Any, splits: Splits | None = None, sample_weight: ArrayLike | None = None
+        self,
+        X: Any,
+        y: Any,
+        splits: SplitRows | None = None,
+        sample_weight: ArrayLike | None = None,
     ) -> HeldOut:
         """Held-out predictions from statistics, which `bayesppl.evaluate` and `sweep` use.
 
@@ -360,12 +364,7 @@ class NaiveBayes(ClassifierMixin, BaseEstimator):
         -------
         lower, upper : ndarray of shape (rows, classes)
         """
-        posterior, rows = self.posterior, self.fitted.encode(X)
-        if isinstance(draws, int | np.integer):
-            lower, upper = exact_intervals(posterior, rows, prob, int(draws), random_state)
-            warn_of_far_rows(posterior, rows, lower, upper)
-            return lower, upper
-        return intervals(posterior, draws_for(self.fitted, draws), rows, prob)
+        return intervals_of(self.fitted, self.fitted.encode(X), prob, draws, random_state)
 
     def explain(self, X: Any) -> pd.DataFrame:
         """Each column's term for each row and class. They add up to the joint log-probability.

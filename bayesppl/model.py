@@ -78,6 +78,10 @@ class Belief(ABC):
         """log ∫ likelihood × this belief, which is a ratio of normalisers."""
         return self.update(seen).log_normaliser() - self.log_normaliser()
 
+    def settings(self) -> Mapping[str, Floats]:
+        """The belief as a user would state it. By default, its fields."""
+        return vars(self)
+
     def to_power(self, power: float) -> Self:
         """The density raised to a power: at 0 it is flat, and at 1 it is as it was."""
         moved = {f: flat + power * (getattr(self, f) - flat) for f, flat in self.flat.items()}

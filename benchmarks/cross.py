@@ -84,7 +84,7 @@ EXACT = {
 }
 SAMPLED = {
     "StudentT": {"columns": {"length": bp.StudentT()}, "random_state": 0},
-    "Ordinal": {"columns": {"colour": bp.Ordinal()}, "random_state": 0},
+    "Ordinal": {"columns": {"colour": bp.Ordinal(list("rgbk"))}, "random_state": 0},
 }
 
 
@@ -172,7 +172,9 @@ class Cell:
 
     def draws(self):
         tree = self.model.sample(random_state=0)
-        expected = self.model.with_params(estimate="predictive").predict_proba(self.Q)
+        # A learned tree's default base turns on the estimate, so the one in use is stated.
+        base = self.model.fitted.settings.smoothing.base or "uniform"
+        expected = self.model.with_params(estimate="predictive", base=base).predict_proba(self.Q)
         assert_allclose(self.model.predict_proba(self.Q, draws=tree), expected, atol=0.08)
         given, new = (self.model.predict_interval(self.Q, 0.5, 0, draws) for draws in (tree, 4000))
         assert_allclose(given, new, atol=0.08)

@@ -2,9 +2,11 @@
 
 import numpy as np
 import pandas as pd
+import preliz as pz
 import pytest
 
 import bayesppl as bp
+from bayesppl.sensitivity.paths import swept_priors
 
 
 def survey(rows, seed=0):
@@ -54,3 +56,45 @@ def test_rows_in_the_place_of_the_column_are_told_the_order():
     X, y = survey(30)
     with pytest.raises(TypeError, match="column comes before the rows"):
         bp.plots.predictive(bp.NaiveBayes().fit(X, y), X, y, "a")
+
+
+def test_a_tree_of_draws_gives_the_intervals_of_new_draws_under_added_terms():
+    X, y = survey(60)
+    X["b"] -= 2 * y  # Only the two together tell the class.
+    model = bp.NaiveBayes(dependence="auto", attribute_weights="loo").fit(X, y)
+    assert model.attribute_weights_.iloc[3:].max() > 0.1
+    from_tree = model.predict_interval(X, 0.5, 0, model.sample(draws=5000, random_state=1))
+    np.testing.assert_allclose(from_tree, model.predict_interval(X, 0.5, 2, 20_000), atol=0.02)
+
+
+def test_the_checks_code_makes_the_suggested_model():
+    X, y = survey(300)
+    X["colour"] = np.where(X["a"] > 0, "red", "blue")
+    found = bp.check(bp.NaiveBayes(mu=pz.LogNormal(1.23456, 1)), X, y)
+    again = eval(found.to_dict()["suggested"], {"bp": bp, "pz": pz})
+    np.testing.assert_array_equal(*(m.fit(X, y).predict_proba(X) for m in (again, found.suggested)))
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_parameter_is_looked_up_in_the_summary_without_a_warning():
+    X, y = bp.datasets.load("penguins")
+    table = bp.NaiveBayes().fit(X, y).summary().table
+    assert table.loc[("body_mass_g", "mean", "Gentoo"), "ml"].item() == pytest.approx(
+        X["body_mass_g"][y == "Gentoo"].mean()
+    )
+
+
+def test_columns_joined_by_commas_are_told_how_to_be_listed():
+    with pytest.raises(ValueError, match=r"no column 'Ciel,Vent'\. For several, repeat the option"):
+        bp.read_table(bp.datasets.path("tennis"), categorical="Ciel,Vent")
+
+
+def test_a_family_that_a_later_group_overrides_is_not_swept_or_revived():
+    X, y = survey(60)
+    group = {("a", "skewed"): bp.MultivariateNormal()}
+    plain, overriding = (
+        bp.NaiveBayes(columns=first | group).fit(X, y) for first in ({}, {"skewed": bp.LogNormal()})
+    )
+    assert swept_priors(overriding.fitted) == swept_priors(plain.fitted)
+    changed = overriding.with_params(columns__skewed__nu0=9)
+    assert changed.families_["skewed"] == bp.MultivariateNormal(nu0=9)

@@ -23,7 +23,7 @@ MOST_ROUNDS = 4
 CELLS_A_CALL = 2**18
 
 
-class Cells(NamedTuple):
+class NumericCells(NamedTuple):
     """Numbers as a factor reads them, rows × columns, and the rows of each class."""
 
     values: Floats
@@ -34,7 +34,7 @@ class Cells(NamedTuple):
     is_stray: Flags
 
     @classmethod
-    def of(cls, values: Floats, labels: Ints, members: list[Ints]) -> "Cells":
+    def of(cls, values: Floats, labels: Ints, members: list[Ints]) -> "NumericCells":
         values = np.asarray(values, np.float64)
         half_steps, is_stray = np.zeros(values.shape), np.zeros(values.shape, np.bool_)
         for d, column in enumerate(values.T):
@@ -83,7 +83,7 @@ def _beyond_a_gap(distinct: Floats) -> Floats:
     return distinct[farthest[: ranks[is_gap].max(initial=0)]]
 
 
-def outlying(factor: Factor[Any], cells: Cells, threshold: float) -> Floats:
+def outlying(factor: Factor[Any], cells: NumericCells, threshold: float) -> Floats:
     """The two-sided tail probability of each cell for which it is below ``threshold``, else NaN."""
     is_extreme, aside = extremes_and_suspects(cells)
     for _ in range(MOST_ROUNDS):
@@ -95,7 +95,7 @@ def outlying(factor: Factor[Any], cells: Cells, threshold: float) -> Floats:
     return np.where(found, tails, np.nan)
 
 
-def extremes_and_suspects(cells: Cells) -> tuple[Flags, Flags]:
+def extremes_and_suspects(cells: NumericCells) -> tuple[Flags, Flags]:
     is_extreme, is_suspect = cells.is_stray.copy(), cells.is_stray.copy()
     for rows in cells.members:
         values = cells.values[rows]
@@ -113,7 +113,7 @@ def _quantile(values: Floats, share: float) -> Floats:
     return np.sort(values, axis=0)[(share * last).astype(np.intp), np.arange(values.shape[1])]
 
 
-def _tails_at(factor: Factor[Any], cells: Cells, wanted: Flags, aside: Flags) -> Floats:
+def _tails_at(factor: Factor[Any], cells: NumericCells, wanted: Flags, aside: Flags) -> Floats:
     tails, columns = np.full(wanted.shape, np.nan), np.arange(wanted.shape[1])
     step = max(1, CELLS_A_CALL // (len(columns) * len(cells.members)))
     for label, rows in enumerate(cells.members):

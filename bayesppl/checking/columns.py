@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from bayesppl.arrays import Flags, Floats, Ints, evenly_spaced
-from bayesppl.checking.cells import CELLS_A_CALL, Cells, extremes_and_suspects, outlying
+from bayesppl.checking.cells import CELLS_A_CALL, NumericCells, extremes_and_suspects, outlying
 from bayesppl.checking.shapes import Shapes, shapes_of
 from bayesppl.checking.tails import Asked, CannotJudge, Tails, held_out_tails, margins
 from bayesppl.compiled import chunks
@@ -113,7 +113,7 @@ class ColumnCheck:
             nothing = np.broadcast_to(False, values.shape)
             shapes = self._shapes(factor, values, np.broadcast_to(0.0, values.shape))
             return _Judged(shapes, np.broadcast_to(np.nan, values.shape), nothing)
-        cells = Cells.of(values, self.training.labels, self.members)
+        cells = NumericCells.of(values, self.training.labels, self.members)
         outliers = outlying(factor, cells, self.standards.cell)
         is_outlying = ~np.isnan(outliers)
         most = np.maximum(FEW, OUTLYING_SHARE * np.isfinite(cells.values).sum(axis=0))
@@ -125,7 +125,7 @@ class ColumnCheck:
 
     def _judge_sampled(self, factor: Factor[Any], values: Floats) -> _Judged:
         """Setting cells aside would mean sampling again, so here one may hide another."""
-        cells = Cells.of(values[:, :1], self.training.labels, self.members)
+        cells = NumericCells.of(values[:, :1], self.training.labels, self.members)
         for_shape, sampled = np.zeros(len(values), np.bool_), np.flatnonzero(self.sample)
         for_shape[sampled[evenly_spaced(len(sampled), SAMPLED_ROWS)]] = True
         is_wanted = for_shape | extremes_and_suspects(cells)[0][:, 0]

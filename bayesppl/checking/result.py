@@ -10,7 +10,7 @@ from sklearn.base import clone
 from bayesppl.checking.suggestion import AS_IT_IS, Suggestion
 from bayesppl.classifier import NaiveBayes
 from bayesppl.display import (
-    Part,
+    Passage,
     Printable,
     counted,
     joined,
@@ -150,7 +150,7 @@ class Check(Printable):
         for name, reason in refusals.items():
             yield f"Could not cross-validate {name}: {reason}"
 
-    def parts(self) -> Iterator[Part]:
+    def parts(self) -> Iterator[Passage]:
         yield from self.sentences
         if self.pairs.flagged.any():
             yield self.pairs[self.pairs.flagged][["first", "second", "strength"]][:MOST_SHOWN]

@@ -98,27 +98,27 @@ def _is_same_file(path: Any, output: str) -> bool:
     return False
 
 
-class Labelled(NamedTuple):
+class LabelledTable(NamedTuple):
     X: pd.DataFrame
     y: pd.Series
     weights: Floats | None
 
 
-def labelled(table: pd.DataFrame, target: Any) -> Labelled:
+def labelled(table: pd.DataFrame, target: Any) -> LabelledTable:
     """The rows that have a class."""
     if table.shape[1] < 2:
         raise ValueError(f"No column is left to predict {target!r} from.")
     known, given = table[target].notna().to_numpy(), table.attrs.pop("weights", None)
     weights = np.array(given)[known] if given else None
     table = table if known.all() else table[known]
-    return Labelled(table.drop(columns=target), table[target], weights)
+    return LabelledTable(table.drop(columns=target), table[target], weights)
 
 
 def unlabelled_note(count: int, target: Any) -> list[str]:
     return [f"Left out {counted(count, 'row')} with no class in {target!r}."] if count else []
 
 
-def read_labelled(path: Any, arguments: Namespace) -> Labelled:
+def read_labelled(path: Any, arguments: Namespace) -> LabelledTable:
     table = read_table(path, **read_options(arguments))
     X, y, weights = labelled(table, table.attrs["target"])
     require_classes(X, y, was_guessed=arguments.target is None)
@@ -126,7 +126,7 @@ def read_labelled(path: Any, arguments: Namespace) -> Labelled:
     for note in [target_note(y.name), *left_out]:
         tell(note)
     X.attrs["notes"] += left_out
-    return Labelled(X, y, weights)
+    return LabelledTable(X, y, weights)
 
 
 def column_types(fit: Fit) -> dict[Any, Any]:

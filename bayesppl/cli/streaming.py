@@ -39,9 +39,8 @@ from bayesppl.fitting.merging import merged
 from bayesppl.fitting.settings import AUTO, Settings
 from bayesppl.fitting.training import Training, fit_table
 from bayesppl.inference import predictions
-from bayesppl.inference.intervals import exact_intervals
 from bayesppl.results import storage
-from bayesppl.results.far_rows import warn_of_far_rows
+from bayesppl.results.intervals import intervals_of
 from bayesppl.tails import tails
 
 
@@ -115,9 +114,9 @@ def predict(arguments: Namespace) -> int:
         rows = model.encode(chunk)
         by_kind = {"p": predictions.answer(model.posterior, predictions.proba, rows)}
         if prob is not None:
-            bounds = exact_intervals(model.posterior, rows, prob, 1000, arguments.seed)
-            warn_of_far_rows(model.posterior, rows, *bounds)
-            by_kind["lower"], by_kind["upper"] = bounds
+            by_kind["lower"], by_kind["upper"] = intervals_of(
+                model, rows, prob, 1000, arguments.seed
+            )
         if costs is not None:
             by_kind["cost"] = by_kind["p"] @ costs
         columns = {

@@ -11,7 +11,7 @@ import bayesppl as bp
 from bayesppl.cli import tell
 from bayesppl.cli.decisions import typed_costs, typed_prevalence
 from bayesppl.cli.inputs import (
-    Labelled,
+    LabelledTable,
     check_output,
     labelled,
     model_params,
@@ -66,7 +66,7 @@ def evaluate(arguments: Namespace) -> int:
     return 0
 
 
-def _test_rows(X: pd.DataFrame, y: pd.Series, arguments: Namespace) -> Labelled:
+def _test_rows(X: pd.DataFrame, y: pd.Series, arguments: Namespace) -> LabelledTable:
     """The test file, read as the training file was."""
     types: dict[Any, Any] = {
         name: dtype.categories.tolist() if dtype == "category" else None

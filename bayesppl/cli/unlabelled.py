@@ -8,6 +8,7 @@ import numpy as np
 from bayesppl.cli import tell
 from bayesppl.cli.inputs import labelled, read_options
 from bayesppl.data.files import read_table
+from bayesppl.data.target import require_classes
 from bayesppl.display import counted, target_note
 from bayesppl.fitting.fit import Fit
 from bayesppl.fitting.partly_labelled import fit_partly_labelled
@@ -23,6 +24,7 @@ def fit_every_row(settings: Settings, arguments: Namespace) -> Fit:
     if weights and (np.array(weights)[unknown] != 1).any():
         raise ValueError("A row with no class cannot have a weight. Repeat the row instead.")
     known, rest = labelled(table, target), table[unknown].drop(columns=target)
+    require_classes(known.X, known.y, was_guessed=arguments.target is None)
     tell(target_note(target))
     tell(f"Summing out the class of {counted(len(rest), 'row')} with none in {target!r}.")
     if settings.random_state is None:

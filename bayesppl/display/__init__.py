@@ -1,7 +1,7 @@
 """How results print: in words, as text or HTML, as JSON, and while they are being computed."""
 
 from bayesppl.display.json_data import json_safe
-from bayesppl.display.parts import MAX_ROWS, Heading, Part, Printable, part_as_html
+from bayesppl.display.parts import MAX_ROWS, Heading, Passage, Printable, part_as_html
 from bayesppl.display.waiting import announce, progress
 from bayesppl.display.words import (
     abridged,
@@ -17,7 +17,7 @@ from bayesppl.display.words import (
 __all__ = [
     "MAX_ROWS",
     "Heading",
-    "Part",
+    "Passage",
     "Printable",
     "abridged",
     "announce",

@@ -20,10 +20,10 @@ class Heading(str):
     """A line that titles what follows."""
 
 
-type Part = str | pd.DataFrame
+type Passage = str | pd.DataFrame
 
 
-def part_as_text(part: Part, width: int | None = None) -> str:
+def part_as_text(part: Passage, width: int | None = None) -> str:
     """With a ``width``, a paragraph is wrapped and a wide table is continued below."""
     if isinstance(part, pd.DataFrame):
         return part.to_string(
@@ -37,7 +37,7 @@ def part_as_text(part: Part, width: int | None = None) -> str:
     return text
 
 
-def part_as_html(part: Part, most_rows: int | None = MAX_ROWS) -> str:
+def part_as_html(part: Passage, most_rows: int | None = MAX_ROWS) -> str:
     # The two classes stop Jupyter from typesetting a label such as $x$.
     plain = ["tex2jax_ignore", "mathjax_ignore"]
     if isinstance(part, pd.DataFrame):
@@ -52,7 +52,7 @@ class Printable(ABC):
     """A result that lists its parts once. Dataclasses that inherit it pass ``repr=False``."""
 
     @abstractmethod
-    def parts(self) -> Iterable[Part]:
+    def parts(self) -> Iterable[Passage]:
         """Headings, paragraphs and tables, in reading order."""
 
     def __repr__(self) -> str:

@@ -13,7 +13,7 @@ from sklearn.base import BaseEstimator
 
 from bayesppl.arrays import Floats, Ints, Seed
 from bayesppl.data.costs import Costs, cost_matrix
-from bayesppl.display import Heading, Part, Printable
+from bayesppl.display import Heading, Passage, Printable
 from bayesppl.evaluation import measures
 from bayesppl.evaluation.differences import Chances, Difference, Pairing, correlated_t_test
 from bayesppl.evaluation.inputs import Prevalence, Protocol
@@ -80,7 +80,7 @@ class Comparison(Printable):
         ruinous = self.metric == "log_loss" and _one_is_ruined(*(self.results[n] for n in scores))
         return correlated_t_test(scores, self._pairing, self.metric, self.rope, self.prob, ruinous)
 
-    def parts(self) -> Iterator[Part]:
+    def parts(self) -> Iterator[Passage]:
         yield from self.splits.parts()
         yield self.scores
         yield Heading(f"Model minus baseline, in {legend(self.metric, self.rope)}")

@@ -13,7 +13,7 @@ from sklearn.base import BaseEstimator
 
 from bayesppl.arrays import Floats, Seed
 from bayesppl.data.costs import Costs
-from bayesppl.display import Heading, Part, Printable, progress
+from bayesppl.display import Heading, Passage, Printable, progress
 from bayesppl.evaluation import measures
 from bayesppl.evaluation.comparison import (
     CHANCES,
@@ -93,7 +93,7 @@ class LearningCurve(Printable):
         explained = self.scores.dropna(subset=SOURCES)
         return explained.groupby(["size", "model"], sort=False)[SOURCES].mean().reset_index()
 
-    def parts(self) -> Iterator[Part]:
+    def parts(self) -> Iterator[Passage]:
         yield Heading(f"Held-out {self.metric.replace('_', ' ')} by number of training rows")
         yield f"The band from lower to upper holds {100 * self.prob:g}% of the splits' scores."
         if self._is_capped and self.scores["capped"].any():

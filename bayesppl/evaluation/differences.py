@@ -13,7 +13,7 @@ import pandas as pd
 from scipy import special, stats
 
 from bayesppl.arrays import Floats
-from bayesppl.display import Part, Printable, counted, number
+from bayesppl.display import Passage, Printable, counted, number
 from bayesppl.evaluation.measures import HIGHER_IS_BETTER
 from bayesppl.tails import tails
 
@@ -96,7 +96,7 @@ class Difference(Printable):
         grid = np.linspace(posterior.ppf(0.002), posterior.ppf(0.998), 401)
         return pd.DataFrame({"difference": grid, "density": posterior.pdf(grid)})
 
-    def parts(self) -> Iterator[Part]:
+    def parts(self) -> Iterator[Passage]:
         metric = self.metric.replace("_", " ")
         opening = f"{self.model} against {self.baseline}: {self.verdict}."
         units = counted(self.wins + self.ties + self.losses, self.unit)

@@ -10,7 +10,7 @@ from sklearn.base import BaseEstimator, clone
 from sklearn.utils.parallel import Parallel, delayed
 
 from bayesppl.arrays import Seed
-from bayesppl.display import Heading, Part, Printable, counted, json_safe, progress
+from bayesppl.display import Heading, Passage, Printable, counted, json_safe, progress
 from bayesppl.evaluation import latex
 from bayesppl.evaluation.comparison import (
     CHANCES,
@@ -80,7 +80,7 @@ class ManyComparison(Printable):
         """The tables as strict JSON data."""
         return json_safe(vars(self))
 
-    def parts(self) -> Iterator[Part]:
+    def parts(self) -> Iterator[Passage]:
         count, metric = self.scores["table"].nunique(), self.metric.replace("_", " ")
         yield Heading(f"Mean {metric} on {counted(count, 'table')}")
         if self.has_sizes and self.metric.endswith("log_loss") and self.scores["capped"].any():

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from sklearn.utils import _safe_indexing, indexable
 
 from bayesppl.arrays import Ints, Seed
-from bayesppl.display import Part, Printable, counted
+from bayesppl.display import Passage, Printable, counted
 from bayesppl.evaluation.splits import as_random_state, holdout, make_splits
 
 
@@ -30,7 +30,7 @@ class Partition(Printable):
     def __iter__(self) -> Iterator[tuple[Any, Any]]:
         return iter((self.train, self.validation, self.test))
 
-    def parts(self) -> Iterator[Part]:
+    def parts(self) -> Iterator[Passage]:
         yield ", ".join(f"{name}: {counted(len(rows), 'row')}" for name, rows in self.rows.items())
         yield self.counts
 

@@ -16,7 +16,7 @@ from bayesppl.classifier import NaiveBayes
 from bayesppl.display import progress
 from bayesppl.evaluation.refitting import (
     Predictions,
-    Rows,
+    RawRows,
     final_step,
     is_naive_bayes,
     predictions_of,
@@ -53,7 +53,7 @@ class Learner:
         X, y = indexable(self.X, splits.classes[splits.codes])
         if is_naive_bayes(getattr(self.model, "estimator", None)):
             X = with_declared_levels(X)
-        whole, model = Rows(X, y, splits.groups, self.weights), self._deployed(splits.classes)
+        whole, model = RawRows(X, y, splits.groups, self.weights), self._deployed(splits.classes)
         jobs = (
             delayed(refit)(model, rows, pair, splits.classes, self.prevalence)
             for rows, pair in whole.with_pairs(splits)
@@ -68,7 +68,7 @@ class Learner:
 
     def predict_new(self, X: Any, table: Splits) -> Predictions:
         """Train on all the rows, whose classes and groups ``table`` has, and predict ``X``."""
-        rows = Rows(self.X, table.classes[table.codes], table.groups, self.weights)
+        rows = RawRows(self.X, table.classes[table.codes], table.groups, self.weights)
         fitted = rows.fit(self._deployed(table.classes))
         return predictions_of(fitted, rows, X, table.classes, self.prevalence)
 
@@ -76,7 +76,7 @@ class Learner:
         """The statistics of a `NaiveBayes` for these splits."""
         # Labels that are already coded spare the model a second pass over text.
         coded = pd.Series(pd.Categorical.from_codes(splits.codes, splits.classes, validate=False))
-        rows = Rows(self.X, coded, None, self.weights)
+        rows = RawRows(self.X, coded, None, self.weights)
         return rows.held_out(self._deployed(splits.classes), splits.pairs)
 
     def _deployed(self, classes: Labels) -> BaseEstimator:

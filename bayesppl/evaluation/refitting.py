@@ -48,16 +48,16 @@ def align(log_proba: Floats, known: Labels, classes: Labels) -> Floats:
     return aligned
 
 
-class Rows(NamedTuple):
-    """A table with all that goes with each of its rows."""
+class RawRows(NamedTuple):
+    """A table as the user gave it, with all that goes with each of its rows."""
 
     X: Any
     y: Any
     groups: Ints | None
     weights: Floats | None
 
-    def take(self, rows: Ints) -> "Rows":
-        return Rows(*(None if part is None else _safe_indexing(part, rows) for part in self))
+    def take(self, rows: Ints) -> "RawRows":
+        return RawRows(*(None if part is None else _safe_indexing(part, rows) for part in self))
 
     def fit(self, model: BaseEstimator) -> Any:
         """Fit a clone. A search that itself splits by group is given the groups."""
@@ -92,7 +92,7 @@ class Rows(NamedTuple):
             self.X, self.y, pairs, **self._replace(weights=weights).weights_for(model)
         )
 
-    def with_pairs(self, splits: Splits) -> Iterator[tuple["Rows", Pair]]:
+    def with_pairs(self, splits: Splits) -> Iterator[tuple["RawRows", Pair]]:
         """The rows and positions of each split. Leave-one-out leaves out one repeat of a row."""
         for train, test in splits:
             if splits.pairs is None and self.weights is not None and self.weights[test[0]] > 1:
@@ -103,7 +103,7 @@ class Rows(NamedTuple):
 
 
 def refit(
-    model: Any, whole: Rows, pair: Pair, classes: Labels, prevalence: Floats | None
+    model: Any, whole: RawRows, pair: Pair, classes: Labels, prevalence: Floats | None
 ) -> Predictions:
     """Train on one part of the rows, and predict the other."""
     train, test = pair
@@ -133,7 +133,7 @@ def refit(
 
 
 def predictions_of(
-    fitted: Any, training: Rows, X: Any, classes: Labels, prevalence: Floats | None
+    fitted: Any, training: RawRows, X: Any, classes: Labels, prevalence: Floats | None
 ) -> Predictions:
     """A fitted model's own decisions, and its log probabilities in the order of ``classes``."""
     decisions = pd.Index(classes).get_indexer(np.ravel(fitted.predict(X)))
@@ -156,7 +156,7 @@ def predictions_of(
     return Predictions(special.log_softmax(moved, axis=1), moved.argmax(axis=1))
 
 
-def _assumed_shares(fitted: Any, training: Rows) -> Floats:
+def _assumed_shares(fitted: Any, training: RawRows) -> Floats:
     """The class shares behind a classifier's probabilities, up to a constant."""
     if hasattr(fitted, "class_log_prior_"):
         return np.exp(fitted.class_log_prior_)

@@ -10,7 +10,7 @@ import pandas as pd
 
 from bayesppl.arrays import Floats, Ints, Labels
 from bayesppl.data.costs import Costs, cost_matrix
-from bayesppl.display import Heading, Part, Printable, counted, json_safe, number
+from bayesppl.display import Heading, Passage, Printable, counted, json_safe, number
 from bayesppl.evaluation import intervals, measures
 from bayesppl.evaluation.estimates import Estimates
 from bayesppl.evaluation.overlap import added_variance
@@ -197,7 +197,7 @@ class Evaluation(Estimates, Printable):
             }
         )
 
-    def parts(self) -> Iterator[Part]:
+    def parts(self) -> Iterator[Passage]:
         yield from self.splits.parts()
         if self.prevalence is not None:
             shares = zip(self.classes, self.prevalence, strict=True)

@@ -15,7 +15,7 @@ from sklearn.utils import check_random_state
 
 from bayesppl.arrays import Floats, Ints, Labels, Seed
 from bayesppl.data.labels import encode_labels
-from bayesppl.display import Part, Printable, abridged, counted
+from bayesppl.display import Passage, Printable, abridged, counted
 from bayesppl.evaluation.inputs import Protocol, require_same_length, require_two_classes
 
 type Pair = tuple[Ints, Ints]
@@ -97,7 +97,7 @@ class Splits(Printable):
         times = np.bincount(self.rows)
         return np.bincount(self.rows, values)[times > 0] / times[times > 0]
 
-    def parts(self) -> Iterator[Part]:
+    def parts(self) -> Iterator[Passage]:
         yield (
             f"{self.protocol[0].upper()}{self.protocol[1:]}: "
             f"{counted(self.distinct_rows, 'row')} tested, {counted(len(self.classes), 'class')}."

@@ -110,14 +110,13 @@ class Factor[E: Encoding](Part):
         """The columns of other factors that its likelihood depends on."""
         return ()
 
-    def simulate_given(
-        self, cells: Cells, parameters: Parameters, labels: Ints, rng: np.random.Generator
+    def simulate(
+        self, parameters: Parameters, labels: Ints, rng: np.random.Generator, given: Cells
     ) -> Cells:
-        """`simulate`, where ``cells`` holds those columns already."""
-        return self.simulate(parameters, labels, rng)
+        """Cells for rows of these classes, under one draw of the parameters (classes × slots).
 
-    def simulate(self, parameters: Parameters, labels: Ints, rng: np.random.Generator) -> Cells:
-        """Cells for rows of these classes, under one draw of the parameters (classes × slots)."""
+        ``given`` holds the columns at `given_positions`.
+        """
         raise NotImplementedError(f"{type(self).__name__} cannot simulate.")
 
     def word_rates(self, parameters: Parameters, trained_rows: float) -> Floats | None:
@@ -152,6 +151,12 @@ class Factor[E: Encoding](Part):
     @abstractmethod
     def rows_seen(self) -> Floats | None:
         """The weight of the rows that had a value, for each piece of the evidence."""
+
+    def setting(self, name: str) -> Floats:
+        """A setting in each class and column, stated or taken from the data; NaN where none."""
+        if not all(hasattr(family, name) for family, _ in self.families.groups()):
+            return np.full((1, 1), np.nan)
+        return self.families.settings([name], self.classes)[0]
 
     def floored(self, estimate: Estimate) -> int:
         """How many variances this estimate had to raise above zero."""

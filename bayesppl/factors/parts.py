@@ -32,6 +32,11 @@ class Draws(NamedTuple):
     parts: list[Parameters]
     hyperparameters: Mapping[str, Floats] = {}
 
+    @property
+    def size(self) -> int:
+        """The number of draws."""
+        return len(self.parts[-1]["theta"])
+
 
 class Scalar(NamedTuple):
     """One number of a `Variable` in each class."""

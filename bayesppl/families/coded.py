@@ -64,7 +64,9 @@ class CodedFactor(TableFactor[CodeEncoding]):
         both = np.broadcast_arrays(at_level, tables.totals(counts))
         return np.where(((values >= 0) & (tables.arities > 1))[:, None], both, np.nan)
 
-    def simulate(self, parameters: Parameters, labels: Ints, rng: np.random.Generator) -> Cells:
+    def simulate(
+        self, parameters: Parameters, labels: Ints, rng: np.random.Generator, given: Cells
+    ) -> Cells:
         def column(d: int, rng: np.random.Generator) -> Any:
             codes = draw_codes(np.exp(parameters["theta"][:, self.tables.slots(d)]), labels, rng)
             return self.encoding.cells_of(d, codes, rng)

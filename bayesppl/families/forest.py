@@ -73,7 +73,7 @@ class ForestFactor(TableFactor[ForestEncoding]):
             has_no_base[columns] = family.base is None
         return has_no_base & (self.encoding.live_parents >= 0) & (self.smoothing.base == NAIVE)
 
-    def _base_without(self, weight: float, label: int = 0) -> Floats:
+    def _base_without(self, weight: float, label: int | Ints = 0) -> Floats:
         stated = super()._base_without(weight, label)
         if not self._is_shrunk.any():
             return stated
@@ -169,7 +169,9 @@ class ForestFactor(TableFactor[ForestEncoding]):
         orphaned = np.where(is_shrunk, rebased, whole)
         return forest_scorer(self.encoding, LogTables(direct, orphaned, whole))
 
-    def simulate(self, parameters: Parameters, labels: Ints, rng: np.random.Generator) -> Cells:
+    def simulate(
+        self, parameters: Parameters, labels: Ints, rng: np.random.Generator, given: Cells
+    ) -> Cells:
         encoding, codes, cells = self.encoding, dict[int, Ints](), {}
         for d in encoding.tour[encoding.tour >= 0].tolist():
             theta = np.exp(parameters["theta"][:, encoding.slots_by_parent(d)])

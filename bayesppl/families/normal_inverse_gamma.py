@@ -37,6 +37,10 @@ class NormalInverseGamma(Belief):
         half = self.nu / 2
         return gammaln(half) - half * np.log(np.pi * self.squares) - np.log(self.kappa) / 2
 
+    def settings(self) -> Parameters:
+        s0 = np.sqrt(self.squares / self.nu)
+        return {"m0": self.centre, "kappa0": self.kappa, "nu0": self.nu, "s0": s0}
+
     def mode(self) -> Parameters:
         return {"mean": self.centre, "variance": variance_at_mode(self.nu, self.squares)}
 

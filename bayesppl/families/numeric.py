@@ -115,7 +115,9 @@ class NumericFactor[B: Belief](Conjugate[B], Factor[NumberEncoding]):
 
         return Terms(terms)
 
-    def simulate(self, parameters: Parameters, labels: Ints, rng: np.random.Generator) -> Cells:
+    def simulate(
+        self, parameters: Parameters, labels: Ints, rng: np.random.Generator, given: Cells
+    ) -> Cells:
         def column(d: int, rng: np.random.Generator) -> Floats:
             if not self.active.ravel()[d]:
                 return self.encoding.cells_of(np.full(len(labels), self._constant(d)))
@@ -139,6 +141,12 @@ class NumericFactor[B: Belief](Conjugate[B], Factor[NumberEncoding]):
             for belief in (self.prior, self.posterior)
         )
         return dict.fromkeys(self.prior.marginals(), np.divide(prior, posterior))
+
+    def setting(self, name: str) -> Floats:
+        stated = super().setting(name)
+        if not np.isnan(stated).any():
+            return stated
+        return np.where(np.isnan(stated), self.initial_prior().settings().get(name, np.nan), stated)
 
     def rows_seen(self) -> Floats:
         return self.seen.count.sum(axis=0)

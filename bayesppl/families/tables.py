@@ -120,7 +120,7 @@ class TableFactor[E: TableEncoding](Conjugate[Dirichlet], Factor[E]):
     def softened(self, log_alpha: float) -> Self:
         return replace(self, log_alpha=log_alpha)
 
-    def _base_without(self, weight: float, label: int = 0) -> Floats:
+    def _base_without(self, weight: float, label: int | Ints = 0) -> Floats:
         """Each slot's share of the base, when ``weight`` is taken from that slot of one class."""
         given, tables = self.priors.base, self.tables
         if not self.priors.is_marginal.any():
@@ -201,10 +201,13 @@ class TableFactor[E: TableEncoding](Conjugate[Dirichlet], Factor[E]):
         )
 
     def point_without(
-        self, label: int, weight: float, estimate: Estimate, was_counted: bool = True
+        self, label: int | Ints, weight: float, estimate: Estimate, was_counted: bool = True
     ) -> Parameters:
         """A row is scored at its own level, so one table serves all the rows: in each slot, the
-        estimate after a row is taken from that very slot, or only from its base."""
+        estimate after a row is taken from that very slot, or only from its base.
+
+        Given every class as ``label``, each class's table is that after losing a row of its own.
+        """
         whole, at_mode = self.belief_and_mode(estimate, self.prior)
         prior = self._prior_on(self._base_without(weight, label))
         rebased, _ = self.belief_and_mode(estimate, prior)
@@ -270,6 +273,13 @@ class TableFactor[E: TableEncoding](Conjugate[Dirichlet], Factor[E]):
         before, after = (self.tables.totals(b.concentration) for b in (self.prior, self.posterior))
         with np.errstate(invalid="ignore"):
             return {"theta": self.tables.spread(before / after)}
+
+    def setting(self, name: str) -> Floats:
+        if name not in ("mu", "alpha"):
+            return super().setting(name)
+        arities = np.array(self.table_sizes())
+        mu = np.where(arities > 1, self.priors.mu, np.nan)
+        return mu if name == "mu" else mu / arities
 
     def rows_seen(self) -> Floats | None:
         return self.pieces.totals(self.seen.count.sum(axis=0))

@@ -6,6 +6,7 @@ A name may reach into a family, ``numeric__nu0`` or ``columns__test__mu``, and o
 
 from collections.abc import Iterable, Mapping
 from dataclasses import fields, replace
+from itertools import dropwhile
 from typing import Any
 
 from bayesppl.data.stated import is_keyed
@@ -58,8 +59,11 @@ def _columns_with(columns: Mapping[Any, Any], path: str, value: Any) -> dict[Any
         column, setting = before[0], f"{before[2]}__{setting}"
     columns = dict(columns)
     name = next((name for name in columns if str(name) == column), column)
-    # The column's family may be known only at the fit, so the change is kept as a mapping.
+    later = list(dropwhile(lambda key: key != name, columns))[1:]
     current, change = columns.pop(name, {}), _clearing({setting: value})
+    if not isinstance(current, dict) and any(isinstance(k, tuple) and name in k for k in later):
+        current = {}  # A later group gave the column another family, which is the one to change.
+    # The column's family may be known only at the fit, so the change is kept as a mapping.
     columns[name] = current | change if isinstance(current, dict) else family_with(current, change)
     return columns
 

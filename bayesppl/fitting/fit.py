@@ -69,13 +69,18 @@ class Fit:
         return self.decided.posterior
 
     @property
-    def untempered_powers(self) -> list[Floats]:
+    def untempered(self) -> Posterior:
+        """The generative model, in which each cell counts once."""
+        return replace(self.posterior, powers=self._plain_powers)
+
+    @property
+    def _plain_powers(self) -> list[Floats]:
         """1 for the columns' own terms, and 0 for the added ones, which count the cells again."""
         own, factors = self.own_factors, enumerate(self.gathered)
         return [np.full(len(factor.encoding.term_names), float(f < own)) for f, factor in factors]
 
     def _powers(self) -> list[Floats]:
-        plain = self.untempered_powers
+        plain = self._plain_powers
         if (given := self.settings.attribute_weights) is None:
             return plain
         sizes = list(map(len, plain))

@@ -20,7 +20,7 @@ from bayesppl.inference.leave_one_out import collected, leave_one_out
 from bayesppl.inference.predictions import Question, answer
 from bayesppl.tuning.mu_left_out import leave_one_out_learning_mu
 
-type Splits = Sequence[tuple[Ints, Ints]]
+type SplitRows = Sequence[tuple[Ints, Ints]]
 
 
 class HeldOut:
@@ -39,7 +39,12 @@ class HeldOut:
     """
 
     def __init__(
-        self, settings: Settings, X: Any, y: Any, splits: Splits | None, sample_weight: Any = None
+        self,
+        settings: Settings,
+        X: Any,
+        y: Any,
+        splits: SplitRows | None,
+        sample_weight: Any = None,
     ) -> None:
         self._training, self._splits = Training.of(X, y, sample_weight), splits
         if sample_weight is not None and not np.all(sample_weight):
@@ -121,7 +126,7 @@ class HeldOut:
         return folds
 
 
-def _runs(splits: Splits, rows: int) -> Iterator[tuple[Splits, bool]]:
+def _runs(splits: SplitRows, rows: int) -> Iterator[tuple[SplitRows, bool]]:
     """Runs of splits, and whether each is a partition in which every fold trains on the rest."""
     start, covered = 0, np.zeros(rows, np.bool_)
     tested = 0

@@ -19,7 +19,7 @@ from bayesppl.inference.unlabelled.completion import (
     expectation_maximisation,
     with_factors,
 )
-from bayesppl.inference.unlabelled.gibbs import Run, impute, started, warmed_up
+from bayesppl.inference.unlabelled.gibbs import Imputations, impute, started, warmed_up
 from bayesppl.inference.unlabelled.harm import harm_sentence, nats_lost
 from bayesppl.inference.unlabelled.mixing import UnlabelledWarning
 from bayesppl.inference.unlabelled.posterior import OPTIMA, Imputed, has_optima
@@ -39,7 +39,7 @@ class Solved(NamedTuple):
 
     # Those from which the prior takes whatever it takes from the data.
     expected: Gathered
-    run: Run
+    run: Imputations
     optima: dict[Estimate, FixedPoint]
     nats_lost: float
 

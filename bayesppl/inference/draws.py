@@ -36,7 +36,7 @@ def standing_still(parts: Sequence[Part], size: int) -> list[Parameters]:
 def joint_of(posterior: Posterior, draws: Draws) -> Joint:
     """The joint with the classes of one draw after another as its classes."""
     *by_factor, shares = draws.parts
-    size, classes = len(shares["theta"]), len(posterior.classes)
+    size, classes = draws.size, len(posterior.classes)
 
     def stacked(x: Floats) -> Floats:
         by_class = np.broadcast_to(x, (size, classes, x.shape[-1]))

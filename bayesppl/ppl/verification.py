@@ -10,7 +10,7 @@ from scipy.special import ndtri
 
 from bayesppl.arrays import Floats, Seed
 from bayesppl.compiled import chunks, in_threads
-from bayesppl.display import Part, Printable, abridged, counted
+from bayesppl.display import Passage, Printable, abridged, counted
 from bayesppl.factors.parts import Estimate
 from bayesppl.model import Posterior
 from bayesppl.ppl.subset import sampleable
@@ -63,7 +63,7 @@ class Verification(Printable):
     def _distances(self) -> Floats:
         return self.table[["z_location", "z_spread"]].abs().to_numpy().max(axis=1)
 
-    def parts(self) -> Iterator[Part]:
+    def parts(self) -> Iterator[Passage]:
         yield self.verdict
         yield from self.notes
         yield "The parameters farthest from their exact distributions:"

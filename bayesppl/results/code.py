@@ -26,7 +26,8 @@ class CodeWriter:
         self.definitions: dict[str, str] = {}
 
     def model(self, settings: Mapping[str, Any]) -> str:
-        return self.call("bp.NaiveBayes", settings, vars(Settings()))
+        defaults = vars(Settings())
+        return self.call("bp.NaiveBayes", {name: settings[name] for name in defaults}, defaults)
 
     def call(self, name: str, given: Mapping[str, Any], defaults: Mapping[str, Any]) -> str:
         """A call with the arguments that differ from their defaults."""

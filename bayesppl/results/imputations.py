@@ -11,7 +11,7 @@ from bayesppl.fitting.fit import Fit
 from bayesppl.fitting.unlabelled import Solved, Unlabelled
 from bayesppl.inference.gathering import Gathered
 from bayesppl.inference.unlabelled.completion import FixedPoint
-from bayesppl.inference.unlabelled.gibbs import Run
+from bayesppl.inference.unlabelled.gibbs import Imputations
 from bayesppl.inference.unlabelled.mixing import Mixing
 from bayesppl.results.archive import read_array, write_array
 
@@ -70,7 +70,7 @@ def read(archive: ZipFile, header: dict[str, Any] | None, labelled: Fit) -> Unla
         Estimate(name, ddof): FixedPoint(rest.pop(0), converged)
         for name, ddof, converged in header["optima"]
     }
-    run = Run(rest, Mixing(**header["mixing"]), sampled)
+    run = Imputations(rest, Mixing(**header["mixing"]), sampled)
     return Unlabelled(header["rows"], solved=Solved(expected, run, optima, header["nats_lost"]))
 
 

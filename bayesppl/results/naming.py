@@ -84,8 +84,10 @@ class Naming:
             classes = self.posterior.classes if variable.by_class else [""]
             for scalars in batched(variable.scalars(), _as_table(variable).shape[1]):
                 labels += [(s.column, s.parameter, k, s.level) for k in classes for s in scalars]
-        arrays = [np.fromiter((label[i] for label in labels), object) for i in range(4)]
-        return pd.MultiIndex.from_arrays(arrays, names=["column", "parameter", "class", "level"])
+        arrays = (np.fromiter((label[i] for label in labels), object) for i in range(4))
+        # Numbered as they come, the labels count as sorted, so pandas looks them up unwarned.
+        codes, levels = zip(*map(pd.factorize, arrays), strict=True)
+        return pd.MultiIndex(levels, codes, names=["column", "parameter", "class", "level"])
 
     @cached_property
     def _picks(self) -> list[_Pick]:

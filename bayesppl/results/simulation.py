@@ -1,7 +1,7 @@
 """Tables that the model generates: one draw of the parameters, then a class and cells a row."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cached_property
 from graphlib import TopologicalSorter
 from numbers import Integral
@@ -83,7 +83,7 @@ def simulate(fit: Fit, n: int | None, source: str, y: Any, random_state: Seed) -
     for f in _given_first(posterior.factors):
         factor, parameters = posterior.factors[f], by_factor[f]
         if (rates := factor.word_rates(parameters, fit.total_weight)) is None:
-            cells |= factor.simulate_given(cells, parameters, labels, rng)
+            cells |= factor.simulate(parameters, labels, rng, cells)
         else:
             counts = _word_counts(rates, labels, rng)
             # A table of absent and present has two slots a word.
@@ -91,8 +91,7 @@ def simulate(fit: Fit, n: int | None, source: str, y: Any, random_state: Seed) -
             blocks.append((factor.encoding.positions, counts.sign() if is_presence else counts))
     X = _as_table(fit.schema, cells, blocks)
 
-    untempered = replace(posterior, powers=fit.untempered_powers)
-    joint = joint_of(untempered, draw)
+    joint = joint_of(fit.untempered, draw)
     proba = predictions.by_chunk(
         lambda part: predictions.proba(lambda _: joint, part), fit.encode(X), len(posterior.classes)
     )

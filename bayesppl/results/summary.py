@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from bayesppl.arrays import Floats
-from bayesppl.display import Heading, Part, Printable, counted
+from bayesppl.display import Heading, Passage, Printable, counted
 from bayesppl.factors.parts import Estimate
 from bayesppl.fitting.conflict import conflict_note, conflict_table
 from bayesppl.fitting.fit import Fit
@@ -37,7 +37,7 @@ class Summary(Printable):
     notes: list[str]
     prob: float
 
-    def parts(self) -> Iterator[Part]:
+    def parts(self) -> Iterator[Passage]:
         yield Heading("Generative model")
         shown = self.columns.head(60)
         width = max(len(str(name)) for name in shown.index)

@@ -24,7 +24,7 @@ from bayesppl.ppl.statement import Tensor
 from bayesppl.results.naming import CLASS
 from bayesppl.sampled.program import (
     ONE_AT_A_TIME,
-    Named,
+    NamedDraws,
     Program,
     evaluated,
     over_draws,
@@ -35,9 +35,12 @@ from bayesppl.sampled.program import (
 from bayesppl.sampled.rows import DistinctRows
 
 _OPTIMA = {"ml": Weights(prior=0, jacobian=0), "map": Weights(jacobian=0)}
+# An optimum is first sought within so many posterior standard deviations. One at infinity, such as
+# ν on Normal rows, is as good as reached there, and far beyond it the density is all rounding.
+_NEAR = 15
 
 
-class Density:
+class ProgramDensity:
     """log prior + log Jacobian + Σ weight · log likelihood, with 0 at the prior's centre."""
 
     def __init__(self, program: Program, seen: DistinctRows) -> None:
@@ -113,7 +116,7 @@ class Density:
         terms["likelihood"] = (given["weights"] * terms["likelihood"]).sum()
         return sum(given[name] * term for name, term in terms.items())
 
-    def variables_at(self, free: Floats) -> Named:
+    def variables_at(self, free: Floats) -> NamedDraws:
         """The program's variables at free vectors (draws, size)."""
 
         def outputs(free: Tensor, given: Given) -> dict[str, Tensor]:
@@ -122,7 +125,7 @@ class Density:
         with ONE_AT_A_TIME:
             return values_at(outputs, free, self.data)
 
-    def variables_function(self) -> Callable[[Floats], Named]:
+    def variables_function(self) -> Callable[[Floats], NamedDraws]:
         """`variables_at` for many calls, with its graph built once."""
         free, given = pt.dvector(), {name: pt.constant(x) for name, x in self.data.items()}
         with ONE_AT_A_TIME:
@@ -187,8 +190,13 @@ class Density:
             return (-value, -spread * gradient) if is_finite else (1e100, np.zeros(len(step)))
 
         options = {"ftol": 1e-13, "gtol": 1e-7}
-        best = minimize(loss, np.zeros(self.size), jac=True, method="L-BFGS-B", options=options)
-        return start + spread * best.x if best.fun < 1e100 and max(abs(best.jac)) < 0.01 else None
+        step = np.zeros(self.size)
+        for bounds in ([(-_NEAR, _NEAR)] * self.size, None):
+            best = minimize(loss, step, jac=True, method="L-BFGS-B", bounds=bounds, options=options)
+            step = best.x
+            if best.fun < 1e100 and max(abs(best.jac)) < 0.01:
+                return start + spread * step
+        return None
 
 
 def _as_data(weights: Weights) -> dict[str, Floats]:

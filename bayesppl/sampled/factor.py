@@ -10,7 +10,6 @@ from itertools import product
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
-import pandas as pd
 from scipy.special import softmax
 
 from bayesppl.arrays import Flags, Floats, Ints
@@ -25,7 +24,7 @@ from bayesppl.sampled.marginals import Empirical
 from bayesppl.sampled.rows import DistinctRows, SampledEncoding
 
 if TYPE_CHECKING:
-    from bayesppl.sampled.program import Named
+    from bayesppl.sampled.program import NamedDraws
     from bayesppl.sampled.solution import Solution
 
 # Draws × classes × rows held at once.
@@ -108,14 +107,14 @@ class SampledFactor(Factor[SampledEncoding]):
         dims = self.solution.program.dims[name]
         return 1 + dims.index(CLASS) if CLASS in dims else None
 
-    def as_parameters(self, draws: "Named") -> Parameters:
+    def as_parameters(self, draws: "NamedDraws") -> Parameters:
         def laid_out(x: Floats, axis: int | None) -> Floats:
             x = x[:, None] if axis is None else np.moveaxis(x, axis, 1)
             return x.reshape(*x.shape[:2], -1).astype(np.float64)
 
         return {name: laid_out(x, self._class_axis(name)) for name, x in draws.items()}
 
-    def as_named(self, parameters: Parameters) -> "Named":
+    def as_named(self, parameters: Parameters) -> "NamedDraws":
         """From parameters whose rows are the classes of one draw after another."""
         named = {}
         for name, x in parameters.items():
@@ -265,23 +264,18 @@ class SampledFactor(Factor[SampledEncoding]):
 
     # Simulating
 
-    def simulate(self, parameters: Parameters, labels: Ints, rng: np.random.Generator) -> Cells:
-        return self.simulate_given({}, parameters, labels, rng)
-
-    def simulate_given(
-        self, cells: Cells, parameters: Parameters, labels: Ints, rng: np.random.Generator
+    def simulate(
+        self, parameters: Parameters, labels: Ints, rng: np.random.Generator, given: Cells
     ) -> Cells:
         if not self.is_active:
             shape = len(labels), len(self.encoding.own)
             return self.encoding.cells_of(np.full(shape, self.lone_value))
-        given = [
-            source._replace(position=0).read(
-                Table(pd.DataFrame({0: cells[source.position]})), False
-            )
+        columns = [
+            source._replace(position=0).read(Table({0: given[source.position]}), warns=False)
             for source in self.encoding.given
         ]
         one: Mapping[str, Floats] = {name: x[0] for name, x in self.as_named(parameters).items()}
-        given_values = np.reshape(given, (len(given), len(labels))).T
+        given_values = np.reshape(columns, (len(columns), len(labels))).T
         return self.encoding.cells_of(
             self.solution.program.draw_values(one, labels, given_values, rng)
         )

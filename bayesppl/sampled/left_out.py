@@ -13,7 +13,7 @@ import numpy as np
 from scipy.special import logsumexp
 
 from bayesppl.arrays import Flags, Floats
-from bayesppl.sampled.program import Named
+from bayesppl.sampled.program import NamedDraws
 from bayesppl.sampled.solution import Solution, optimum_of
 
 if TYPE_CHECKING:
@@ -80,7 +80,9 @@ def _averaged(
         return np.zeros(len(terms))
     if estimate == "plugin":
         weights = np.exp(rest.log_weights)
-        mean: Named = {n: np.tensordot(weights, x, 1)[None] for n, x in rest.solution.draws.items()}
+        mean: NamedDraws = {
+            n: np.tensordot(weights, x, 1)[None] for n, x in rest.solution.draws.items()
+        }
         return rest.solution.log_mean(mean, row[None])[:, 0]
     if rest.solution is whole:
         return logsumexp(terms + rest.log_weights, axis=1)

@@ -22,7 +22,7 @@ from bayesppl.ppl.statement import Tensor
 from bayesppl.results.naming import CLASS, coordinate
 from bayesppl.sampled.rows import SampledEncoding
 
-type Named = Mapping[str, np.ndarray]
+type NamedDraws = Mapping[str, np.ndarray]
 """Draws of a program's variables by name, each (draws, ...) in the variable's own shape."""
 
 # PyTensor's settings are global, and its functions keep state between their steps.
@@ -181,12 +181,12 @@ class Program:
 
     # The likelihood
 
-    def _of_rows(self, by_row: Tensor) -> Callable[[Named, Ints, Floats], Floats]:
+    def _of_rows(self, by_row: Tensor) -> Callable[[NamedDraws, Ints, Floats], Floats]:
         """From draws, and the labels and values of complete rows, to an array draws × rows."""
         fixed = {x: pt.constant(value, dtype=x.dtype) for x, value in self.fixed.items()}
         function = over_draws(replaced([by_row], fixed), [*self.inputs.values()], self.row_inputs)
 
-        def in_chunks(draws: Named, labels: Ints, values: Floats) -> Floats:
+        def in_chunks(draws: NamedDraws, labels: Ints, values: Floats) -> Floats:
             size = len(next(iter(draws.values())))
             terms = np.empty((size, len(labels)))
             parameters = [np.asarray(draws[name], x.dtype) for name, x in self.inputs.items()]
@@ -200,12 +200,12 @@ class Program:
         return in_chunks
 
     @cached_property
-    def log_likelihoods(self) -> Callable[[Named, Ints, Floats], Floats]:
+    def log_likelihoods(self) -> Callable[[NamedDraws, Ints, Floats], Floats]:
         """log p(row | its label, draw)."""
         return self._of_rows(self.log_density)
 
     @cached_property
-    def log_cdf(self) -> Callable[[Named, Ints, Floats], Floats]:
+    def log_cdf(self) -> Callable[[NamedDraws, Ints, Floats], Floats]:
         """log P(X ≤ value | its label, draw). NotImplementedError where PyMC has none."""
         if self.value.ndim > 1:
             raise NotImplementedError("A group of columns has no distribution function.")
@@ -214,7 +214,7 @@ class Program:
             value = value.astype(self.distribution.dtype)
             return self._of_rows(pm.logcdf(self.distribution, value, warn_rvs=False))
 
-    def draw_values(self, parameters: Named, labels: Ints, given: Floats, seed: Any) -> Floats:
+    def draw_values(self, parameters: NamedDraws, labels: Ints, given: Floats, seed: Any) -> Floats:
         """A value for each row, rows × columns, under one draw's parameters."""
         known = {x: parameters[name] for name, x in self.inputs.items()} | self.fixed
         known |= dict(zip([self.k, *self.given], [labels, *given.T], strict=True))
@@ -223,7 +223,7 @@ class Program:
             drawn = pm.draw(replaced([self.distribution], constants)[0], 1, seed, mode=_IN_PYTHON)
         return drawn.reshape(len(labels), -1)
 
-    def draw_prior(self, size: int, seed: Any) -> Named:
+    def draw_prior(self, size: int, seed: Any) -> NamedDraws:
         if self.model.potentials:
             raise self.error("a prior with a Potential cannot be drawn from.")
         with ONE_AT_A_TIME:

@@ -23,7 +23,7 @@ _PLAIN_LABELS = Assignment((Categorical(),), np.zeros(1, np.intp))
 _MOST_REPEATS = 1_000_000
 
 
-class Source(NamedTuple):
+class ReadColumn(NamedTuple):
     """A column that a factor reads. Its levels are None if it holds numbers."""
 
     position: int
@@ -49,7 +49,7 @@ class SampledEncoding(Encoding):
     The columns are one term, and a row that lacks any of them adds nothing to it.
     """
 
-    sources: Sequence[Source] = ()
+    sources: Sequence[ReadColumn] = ()
 
     @classmethod
     def among(
@@ -62,7 +62,7 @@ class SampledEncoding(Encoding):
             for p in given
         ]
         pairs = zip([*positions.tolist(), *given], is_label, strict=True)
-        sources = [Source(p, names[p], [] if label else None) for p, label in pairs]
+        sources = [ReadColumn(p, names[p], [] if label else None) for p, label in pairs]
         return cls(positions, [names[p] for p in positions], sources=sources)
 
     @staticmethod
@@ -70,11 +70,11 @@ class SampledEncoding(Encoding):
         return not is_numeric
 
     @property
-    def own(self) -> Sequence[Source]:
+    def own(self) -> Sequence[ReadColumn]:
         return self.sources[: len(self.positions)]
 
     @property
-    def given(self) -> Sequence[Source]:
+    def given(self) -> Sequence[ReadColumn]:
         return self.sources[len(self.positions) :]
 
     @property
@@ -169,7 +169,7 @@ class OrderedEncoding(SampledEncoding):
 _OF_LABELS = (LabelEncoding, OrderedEncoding)
 
 
-def _levels_in(table: Table, source: Source) -> list[Any]:
+def _levels_in(table: Table, source: ReadColumn) -> list[Any]:
     alone = LabelEncoding(np.array([source.position]), [source.name])
     return list(alone.learn(table, _PLAIN_LABELS, None, {})[0].levels[0])
 

@@ -13,7 +13,7 @@ import numpy as np
 from bayesppl.arrays import Floats
 from bayesppl.results.json_values import MissingCodeError
 from bayesppl.sampled.diagnostics import Diagnostics
-from bayesppl.sampled.solution import OPTIMA, Chains, Solution
+from bayesppl.sampled.solution import OPTIMA, Sample, Solution
 
 _PROBED_DRAWS = 5
 
@@ -53,7 +53,7 @@ def opened(solution: Solution, arrays: Mapping[str, np.ndarray]) -> Solution:
         return {name: x for (head, _, name), x in parts if head == prefix}
 
     solution.stand_in = arrays["stand_in"], list(group("summaries").values())
-    solution.chains = Chains(group("draws"), arrays["diverging"])
+    solution.chains = Sample(group("draws"), arrays["diverging"])
     solution.optima = {estimate: group(estimate) for estimate in OPTIMA}
     solution.log_terms = group("log_terms")
     r_hat, ess_bulk, ess_tail, divergences = arrays["diagnostics"].tolist()

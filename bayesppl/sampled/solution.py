@@ -13,9 +13,9 @@ from scipy.special import logsumexp
 
 from bayesppl.arrays import Flags, Floats
 from bayesppl.ppl.nuts import run_nuts
-from bayesppl.sampled.density import Density
+from bayesppl.sampled.density import ProgramDensity
 from bayesppl.sampled.diagnostics import Diagnostics, SamplingWarning
-from bayesppl.sampled.program import Named, Program
+from bayesppl.sampled.program import NamedDraws, Program
 from bayesppl.sampled.rows import DistinctRows, SampledEncoding
 
 OPTIMA, TERMS = ("ml", "map"), ("prior", "likelihood")
@@ -23,10 +23,10 @@ OPTIMA, TERMS = ("ml", "map"), ("prior", "likelihood")
 _MANY_ROWS = 5_000
 
 
-class Chains(NamedTuple):
+class Sample(NamedTuple):
     """What NUTS returned, with one chain after another."""
 
-    draws: Named
+    draws: NamedDraws
     # Chains × draws.
     diverging: Flags
     # The draws as the sampler saw them. A file does not keep these.
@@ -57,11 +57,11 @@ class Solution:
         return Program(self.family, self.encoding, self.classes, values, summaries)
 
     @cached_property
-    def density(self) -> Density:
-        return Density(self.program, self.seen)
+    def density(self) -> ProgramDensity:
+        return ProgramDensity(self.program, self.seen)
 
     @cached_property
-    def chains(self) -> Chains:
+    def chains(self) -> Sample:
         density, family = self.density, self.family
         # Columns with one seed would have correlated draws.
         seed = [self.random_state or 0, crc32(str(self.program.name).encode())]
@@ -75,7 +75,7 @@ class Solution:
             progress_bar=len(self.seen.weights) > _MANY_ROWS and sys.stderr.isatty(),
         )
         free = run.free.reshape(-1, density.size)
-        return Chains(density.variables_at(free), run.statistics["diverging"].values, free)
+        return Sample(density.variables_at(free), run.statistics["diverging"].values, free)
 
     @cached_property
     def diagnostics(self) -> Diagnostics:
@@ -89,7 +89,7 @@ class Solution:
             warnings.warn(sentence, SamplingWarning, stacklevel=2)
 
     @property
-    def draws(self) -> Named:
+    def draws(self) -> NamedDraws:
         return self.chains.draws
 
     @property
@@ -102,11 +102,11 @@ class Solution:
         return {term: self.density.term_at(term, self.chains.free) for term in TERMS}
 
     @cached_property
-    def optima(self) -> dict[str, Named]:
+    def optima(self) -> dict[str, NamedDraws]:
         """The variables under "ml" and "map", as one draw each. NaN where there is no optimum."""
         return {name: self.optimum(name, self.seen.weights) for name in OPTIMA}
 
-    def optimum(self, estimate: str, weights: Floats) -> Named:
+    def optimum(self, estimate: str, weights: Floats) -> NamedDraws:
         start, spread = self.chains.free.mean(axis=0), self.chains.free.std(axis=0)
         best = self.density.optimum(estimate, start, spread, weights)
         found = self.density.variables_at((start if best is None else best)[None])
@@ -114,7 +114,7 @@ class Solution:
         known = () if best is None else self.program.inputs if estimate == "ml" else found
         return {name: x if name in known else np.full(x.shape, np.nan) for name, x in found.items()}
 
-    def at(self, estimate: str) -> Named:
+    def at(self, estimate: str) -> NamedDraws:
         """The draws over which an estimate averages the likelihood: for a point, just one."""
         if estimate == "predictive":
             return self.draws
@@ -122,14 +122,14 @@ class Solution:
             return {name: x.mean(axis=0, keepdims=True) for name, x in self.draws.items()}
         return self.optima[optimum_of(estimate)]
 
-    def by_class(self, draws: Named, values: Floats) -> Floats:
+    def by_class(self, draws: NamedDraws, values: Floats) -> Floats:
         """log p(row | k, draw), draws × classes × rows, for rows with no missing cell."""
         classes = len(self.classes)
         labels = np.arange(classes).repeat(len(values))
         terms = self.program.log_likelihoods(draws, labels, np.tile(values, (classes, 1)))
         return terms.reshape(len(terms), classes, len(values))
 
-    def log_mean(self, draws: Named, values: Floats) -> Floats:
+    def log_mean(self, draws: NamedDraws, values: Floats) -> Floats:
         """The log of the likelihood's mean over draws, classes × rows."""
         if any(np.isnan(draws[name]).any() for name in self.program.inputs):
             raise self.program.error(

@@ -70,7 +70,7 @@ def sample_all(
         message = "There are too many rows × draws for a log_likelihood group. Ask for fewer draws."
         warnings.warn(message, stacklevel=3)
         return tree
-    by_row = _log_likelihood(posterior, found, training).reshape(chains, draws, -1)
+    by_row = _log_likelihood(fit.untempered, found, training).reshape(chains, draws, -1)
     rows = {ROW: np.arange(training.rows.count)}
     tree["log_likelihood"] = xr.Dataset({"joint": ((*_BY_DRAW, ROW), by_row)}, coords | rows)
     try:
@@ -85,8 +85,7 @@ def sample_all(
 
 def _log_likelihood(posterior: Posterior, draws: Draws, training: Labelled) -> Floats:
     """Each row's weight × log p(x, y | draw), draws × rows."""
-    untempered = replace(posterior, powers=[np.ones_like(x) for x in posterior.powers])
-    joint, size = joint_of(untempered, draws), len(draws.parts[-1]["theta"])
+    joint, size = joint_of(posterior, draws), draws.size
     if isinstance(posterior.shares, UncertainShares):  # The rows say nothing of a prevalence.
         fixed = posterior.shares.log_shares(posterior.estimate)
         joint = replace(joint, log_shares=np.tile(fixed, size))

@@ -16,8 +16,8 @@ from bayesppl.ppl.density import LogDensity
 from bayesppl.ppl.nuts import run_nuts
 from bayesppl.sampled.diagnostics import Diagnostics
 from bayesppl.sampled.factor import SampledFactor
-from bayesppl.sampled.program import Named
-from bayesppl.sampled.solution import Chains
+from bayesppl.sampled.program import NamedDraws
+from bayesppl.sampled.solution import Sample
 
 # The run of NUTS that finds a chain's scale.
 _PILOT_TUNE, _PILOT_DRAWS = 150, 100
@@ -59,9 +59,9 @@ class TiedFactor(SampledFactor):
     def gather(self, values: Any, labels: Ints, weights: Floats, classes: int) -> Statistics:
         return CompleteRows.gather(values.sum(axis=1, keepdims=True), labels, weights, classes)
 
-    def with_draws(self, draws: Named) -> Self:
+    def with_draws(self, draws: NamedDraws) -> Self:
         held, size = replace(self.held), len(next(iter(draws.values())))
-        held.program, held.chains = self.held.program, Chains(draws, np.zeros((1, size), np.bool_))
+        held.program, held.chains = self.held.program, Sample(draws, np.zeros((1, size), np.bool_))
         # A file has places for these. The imputations' own diagnostics judge the draws.
         held.optima, held.log_terms, held.diagnostics = {}, {}, Diagnostics(np.nan, 0, 0, 0)
         return replace(self, held=held)

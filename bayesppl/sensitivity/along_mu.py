@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from bayesppl.arrays import Floats, Ints
-from bayesppl.compiled import chunks, formula, in_threads, kernel
+from bayesppl.compiled import chunks, exp_of_negative, in_threads, kernel
 from bayesppl.evaluation import Splits
 from bayesppl.factors.encoding import Rows
 from bayesppl.families.coded import CodedFactor
@@ -116,17 +116,17 @@ def _moves(
     for factor, codes, powers in zip(factors, rows.values, posterior.powers, strict=True):
         if not factor.follows_mu:
             continue
-        tables, beliefs = factor.tables, (path.moved(factor).posterior, factor.posterior)
+        tables, both = factor.tables, (path.moved(factor), factor)
         offsets = (first + tables.offsets[:-1]).astype(np.int32)
         slots.append((codes + offsets) * (codes >= 0))
         first += tables.width
-        by_slot = [
-            (b.concentration, tables.spread(tables.totals(b.concentration))) for b in beliefs
-        ]
-        for taken, found in enumerate([moves, own_moves][: 1 + leave_out]):
-            with np.errstate(all="ignore"):  # No row is taken from a slot that has none.
-                after, before = ((mass - taken) / (total - taken) for mass, total in by_slot)
-                found.append(tables.spread(powers) * np.log(after / before))
+        after, before = (x.point(posterior.estimate)["theta"] for x in both)
+        moves.append(tables.spread(powers) * (after - before))
+        if leave_out:
+            every_class = np.arange(len(posterior.classes))
+            after, before = (x.point_without(every_class, 1, posterior.estimate) for x in both)
+            with np.errstate(invalid="ignore"):  # No row is taken from a slot that has none.
+                own_moves.append(tables.spread(powers) * (after["theta"] - before["theta"]))
 
     def laid_out(by_factor: list[Floats]) -> Floats:
         blank = np.zeros((*moves[0].shape[:2], 1))
@@ -134,17 +134,6 @@ def _moves(
 
     table = laid_out(moves)
     return np.hstack(slots), table, laid_out(own_moves) - table if leave_out else table[:0]
-
-
-@formula
-def _exp_of_negative(x: float) -> float:
-    """exp(x) within 1e-14, as exp(x/64)^64 by Taylor's series. Unlike exp, it vectorises."""
-    x, power = max(x, -40.0) / 64, 1.0
-    for n in range(12, 0, -1):
-        power = 1.0 + power * (x * (1 / n))
-    for _ in range(6):
-        power *= power
-    return power
 
 
 @kernel
@@ -191,7 +180,7 @@ def _score_path(
                 top[s] = max(top[s], joint[k, s])
         for k in range(classes):
             for s in range(steps):
-                out_sums[i, s] += _exp_of_negative(joint[k, s] - top[s])
+                out_sums[i, s] += exp_of_negative(joint[k, s] - top[s])
         for s in range(steps):
             out_leads[s, row], out_decisions[s, row] = top[s] - joint[label, s], best[s]
             if s and best[s] != best[s - 1]:

@@ -1,10 +1,14 @@
 """Which columns depend on the class (Dash and Cooper)."""
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
 from scipy.special import expit
 
+from bayesppl.arrays import Floats
 from bayesppl.classifier import NaiveBayes
+from bayesppl.factors.factor import Factor
 
 
 def relevance(model: NaiveBayes, log_odds: bool = False) -> pd.Series:
@@ -12,7 +16,8 @@ def relevance(model: NaiveBayes, log_odds: bool = False) -> pd.Series:
 
     The odds are the column's evidence with parameters for each class, over its evidence with one
     set for all. A default numeric prior is resolved under each of the two. Where the priors differ
-    by class, the one set has the mean of the classes' settings as its prior.
+    by class, the one set has the mean of the classes' settings as its prior. A sampled column has
+    no evidence, and gets NaN.
 
     Parameters
     ----------
@@ -30,8 +35,12 @@ def relevance(model: NaiveBayes, log_odds: bool = False) -> pd.Series:
     for factor in model.posterior.factors:
         pieces = factor.encoding.evidence_names
         names += list(pieces)
-        odds.append(factor.log_evidence() - factor.pooled().log_evidence())
+        odds.append(_log_odds(factor) if factor.has_evidence else np.full(len(pieces), np.nan))
         positions.append(factor.encoding.positions[: len(pieces)])
     index = pd.Index(names, name="column", tupleize_cols=False)
     found = pd.Series(np.concatenate(odds), index).iloc[np.argsort(np.concatenate(positions))]
     return found.rename("log_odds") if log_odds else expit(found).rename("relevance")
+
+
+def _log_odds(factor: Factor[Any]) -> Floats:
+    return factor.log_evidence() - factor.pooled().log_evidence()

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from bayesppl.arrays import Floats, Ints
-from bayesppl.display import Part, Printable, counted, rounded
+from bayesppl.display import Passage, Printable, counted, rounded
 from bayesppl.evaluation import Difference
 from bayesppl.sensitivity.paths import SPELLINGS, Own, label_of, setting_of
 from bayesppl.sensitivity.scores import Scored, Scoring, paired_error
@@ -150,7 +150,7 @@ class Findings(Printable):
         if not np.isnan(self.best_evidence):
             yield f"The best by evidence is {placed(self.best_evidence)}."
 
-    def parts(self) -> Iterator[Part]:
+    def parts(self) -> Iterator[Passage]:
         yield self.verdict
         if self.outcome != "unranked":
             yield " ".join(self._best())

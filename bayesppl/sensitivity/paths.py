@@ -6,11 +6,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from bayesppl.arrays import Flags, Floats
+from bayesppl.arrays import Flags
 from bayesppl.data.matching import LabelIndex
 from bayesppl.data.stated import numbers_in
 from bayesppl.display import rounded, symbol
 from bayesppl.factors.family import FAMILIES, Family
+from bayesppl.fitting.assignment import Assigner
 from bayesppl.fitting.changes import family_with
 from bayesppl.fitting.fit import Fit
 
@@ -56,7 +57,10 @@ def _own_strengths(given: Any) -> Iterator[str]:
 def _given_in_columns(fit: Fit) -> dict[str, list[Hashable]]:
     """The keys of ``columns=`` that state a strength, under names such as ``Poisson__shape``."""
     found: dict[str, list[Hashable]] = {}
+    in_use = {id(family) for family, _ in Assigner(fit.schema, fit.settings).stated.groups()}
     for key, given in (fit.settings.columns or {}).items():
+        if isinstance(given, Family) and id(given) not in in_use:  # A later entry overrides it.
+            continue
         kind = "columns" if isinstance(given, dict) else type(given).__name__
         for setting in _own_strengths(given):
             found.setdefault(f"{kind}__{setting}", []).append(key)
@@ -147,7 +151,7 @@ def own_on(fit: Fit, name: str) -> Own:
     else:
         reach = zip(posterior.factors, reached(fit, name), strict=True)
         found = [
-            np.broadcast_to(_values(f, setting), where.shape)[where]
+            np.broadcast_to(f.setting(setting), where.shape)[where]
             for f, where in reach
             if where.any()
         ]
@@ -162,30 +166,11 @@ def reached(fit: Fit, name: str) -> list[Flags]:
         low, high = (at(fit, name, probe).undecided.factors for probe in _PROBES)
     except ValueError:  # It shapes the statistics, as a number of bins does.
         return [np.zeros((0, 0), np.bool_)] * len(fit.gathered)
-    shapes = ((_values(a, setting), _values(b, setting), a) for a, b in zip(low, high, strict=True))
+    shapes = ((a.setting(setting), b.setting(setting), a) for a, b in zip(low, high, strict=True))
     return [
         np.broadcast_to(np.isclose(2 * a, b) & (a > 0), (len(factor.classes), a.shape[1]))
         for a, b, factor in shapes
     ]
-
-
-def _values(factor: Any, setting: str) -> Floats:
-    """A setting in each class and column of a factor; NaN where it has none, or no effect."""
-    if setting in SPELLINGS and len(arities := np.array(factor.table_sizes())):
-        mu = np.where(arities > 1, factor.priors.mu, np.nan)
-        return mu if setting == "mu" else mu / arities
-    if not all(hasattr(family, setting) for family, _ in factor.families.groups()):
-        return np.full((1, 1), np.nan)
-    if hasattr(factor, "resolved_setting"):  # Its settings may be stated by column.
-        return factor.resolved_setting(setting)
-    stated = factor.families.settings([setting], factor.classes)[0]
-    if np.isnan(stated).any() and hasattr(factor, "initial_prior"):  # It came from the data.
-        prior = factor.initial_prior()
-        field = {"m0": "centre", "kappa0": "kappa"}.get(setting, setting)
-        is_spread = setting == "s0" and hasattr(prior, "squares")
-        resolved = np.sqrt(prior.squares / prior.nu) if is_spread else getattr(prior, field, np.nan)
-        return np.where(np.isnan(stated), resolved, stated)
-    return stated
 
 
 def arities_on(fit: Fit, name: str) -> np.ndarray:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from bayesppl.classifier import NaiveBayes
-from bayesppl.display import Part, Printable
+from bayesppl.display import Passage, Printable
 from bayesppl.studies.report.answer import findings
 from bayesppl.studies.report.json_data import as_json_data
 from bayesppl.studies.report.sections import Details, in_brief
@@ -56,7 +56,7 @@ class Study(Results, Printable):
         """Every section of the report, without its figures."""
         return Details(self)
 
-    def parts(self) -> Iterator[Part]:
+    def parts(self) -> Iterator[Passage]:
         return in_brief(self)
 
     def to_dict(self) -> dict[str, Any]:

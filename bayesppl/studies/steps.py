@@ -55,7 +55,7 @@ def investigate(model: NaiveBayes, X: Any, y: Any, with_sampler: bool, seed: int
         splits = make_splits(X, y, plan.protocol, random_state=seed)
         estimates = _estimates(by_estimate, model.estimate, X, splits, failures)
         baseline = _class_shares_alone(splits)
-        if model.posterior.has_evidence:
+        if model.posterior.is_proper:
             with failures.of("The columns' relevance"):
                 columns["relevance"] = relevance(model).to_numpy()
         if plan.holdouts:

@@ -20,3 +20,10 @@ def test_fit_uses_the_rows_with_no_class(run):
     assert predicted["p(sick)"].to_numpy() == pytest.approx(model.predict_proba(X)[:, 0], abs=1e-5)
     run("predict", "m", "rows.csv", "--alpha", "2", status=2)
     assert "needs another call of fit" in run.err
+
+
+def test_a_measure_is_refused_as_the_class(run):
+    ages = [*range(20, 80, 2), *[None] * 10]
+    pd.DataFrame({"state": ["well", "sick"] * 20, "age": ages}).to_csv("rows.csv", index=False)
+    run("fit", "rows.csv", "--unlabelled", "-o", "m", status=2)
+    assert "'age' looks like a measure" in run.err

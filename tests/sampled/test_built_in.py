@@ -189,3 +189,24 @@ def test_ordinal_takes_its_order_from_numbers_and_ordered_categoricals(answers):
 def test_bad_settings(make, message):
     with pytest.raises(ValueError, match=message):
         make()
+
+
+def test_relevance_of_the_exact_columns_is_the_same_beside_a_sampled_one(robust, penguins):
+    found, exact = bp.relevance(robust, True), bp.relevance(bp.NaiveBayes().fit(*penguins), True)
+    pd.testing.assert_series_equal(found, exact.mask(exact.index == "bill_length_mm"))
+
+
+def test_maximum_likelihood_is_the_normals_where_the_tails_are_light():
+    y = np.arange(48) % 3
+    X = pd.DataFrame({"x": np.random.default_rng(0).uniform(y, 2 * y + 2)})
+    student = bp.NaiveBayes(numeric=bp.StudentT(), estimate="ml", random_state=0)
+    found, normal = (bp.evaluate(m, X, y, "loo") for m in (student, bp.NaiveBayes(estimate="ml")))
+    np.testing.assert_allclose(found.proba, normal.proba, atol=1e-3)
+
+
+def test_added_terms_count_no_cell_again_in_the_log_likelihood(robust, penguins):
+    tuned = clone(robust).set_params(dependence="auto", attribute_weights="loo").fit(*penguins)
+    found, plain = (m.sample(random_state=0)["log_likelihood"]["joint"] for m in (tuned, robust))
+    np.testing.assert_allclose(
+        found.mean(["chain", "draw"]), plain.mean(["chain", "draw"]), atol=0.1
+    )

@@ -14,7 +14,7 @@ from bayesppl.display import counted
 TOP_ROWS = 100
 JUDGED_COLUMNS = 200
 
-type Rows = list[list[str]]
+type TextRows = list[list[str]]
 
 
 def lay_out(
@@ -56,7 +56,7 @@ def lay_out(
     return source, lines[start]
 
 
-def _fitted(header: list[str], body: Rows, row_names: bool) -> list[str]:
+def _fitted(header: list[str], body: TextRows, row_names: bool) -> list[str]:
     """The header with a cell for each column. Separators at the end of a line make no column."""
     width = _usual_width(body) or len(header)
     if header and width > len(header) and any(any(row[len(header) :]) for row in body):
@@ -79,7 +79,7 @@ def name_columns(header: list[str]) -> list[str]:
 
 
 def _find_start(
-    rows: Rows, options: ReadOptions, like: Reading | None, markers: Collection[str]
+    rows: TextRows, options: ReadOptions, like: Reading | None, markers: Collection[str]
 ) -> tuple[int, bool]:
     """The index of the table's first row, below any titles, and whether that row holds names."""
     widest, width, header = max(map(_filled, rows)), _usual_width(rows), options.header
@@ -110,7 +110,7 @@ def _find_start(
     return 0, header
 
 
-def _count_subheaders(rows: Rows, like: Reading | None, markers: Collection[str]) -> int:
+def _count_subheaders(rows: TextRows, like: Reading | None, markers: Collection[str]) -> int:
     """How many rows hold units, a survey's questions or its import ids."""
     for count, row in enumerate(rows[:3], 1):
         if any(cell.startswith('{"ImportId"') for cell in row):
@@ -129,7 +129,7 @@ def _count_subheaders(rows: Rows, like: Reading | None, markers: Collection[str]
     )
 
 
-def _starts_with_data(rows: Rows, markers: Collection[str]) -> bool:
+def _starts_with_data(rows: TextRows, markers: Collection[str]) -> bool:
     """Whether what should be the column names look like one more row."""
     rows = rows[:1] + [row for row in rows if row != rows[0]]  # joined files repeat their header
     columns = [column for column in _columns(rows) if column[0]]
@@ -141,7 +141,7 @@ def _starts_with_data(rows: Rows, markers: Collection[str]) -> bool:
     return 2 * like_data > len(columns) and not _words_over_numbers(rows, markers)
 
 
-def _words_over_numbers(rows: Rows, markers: Collection[str]) -> int:
+def _words_over_numbers(rows: TextRows, markers: Collection[str]) -> int:
     count = 0
     for first, *rest in _columns(rows):
         below = [cell for cell in rest if cell not in markers]
@@ -150,7 +150,7 @@ def _words_over_numbers(rows: Rows, markers: Collection[str]) -> int:
     return count
 
 
-def _columns(rows: Rows) -> list[tuple[str, ...]]:
+def _columns(rows: TextRows) -> list[tuple[str, ...]]:
     return list(zip_longest(*(row[:JUDGED_COLUMNS] for row in rows), fillvalue=""))
 
 
@@ -158,6 +158,6 @@ def _filled(row: list[str]) -> int:
     return len(row) - row.count("")
 
 
-def _usual_width(rows: Rows) -> int:
+def _usual_width(rows: TextRows) -> int:
     widths = Counter(len(row) for row in reversed(rows) if any(row))
     return max(widths, key=lambda width: (widths[width], width), default=0)

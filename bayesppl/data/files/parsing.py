@@ -18,7 +18,7 @@ from bayesppl.data.files.source import Source, end_to_end
 CELLS_AT_ONCE = 32_768  # short columns are laid end to end, to share the cost of each call
 
 
-class Labels(NamedTuple):
+class CodedTexts(NamedTuple):
     """A column whose cells are ``texts[codes]``."""
 
     texts: list[Any]  # they may repeat, and None is missing
@@ -32,7 +32,7 @@ class Parsed(NamedTuple):
     numeric: list[int]
     numbers: Floats  # numeric columns × rows
     strays: dict[int, Ints]  # the rows in which a numeric column holds something else
-    labels: dict[int, Labels]
+    labels: dict[int, CodedTexts]
 
 
 @dataclass(frozen=True)
@@ -75,7 +75,7 @@ class Parser:
             parsed.numbers[np.isin(parsed.numbers, values)] = np.nan
         return parsed
 
-    def _labels(self, flat: pa.Array, width: int) -> Iterator[Labels]:
+    def _labels(self, flat: pa.Array, width: int) -> Iterator[CodedTexts]:
         coded = flat.dictionary_encode(null_encoding="encode")
         texts, codes = coded.dictionary.to_pylist(), coded.indices.to_numpy().reshape(width, -1)
         texts = [text and tidy(text) for text in texts] if self.source.by_hand else texts
@@ -86,14 +86,14 @@ class Parser:
         own = np.array(texts, object)[found % len(texts)].tolist()
         starts = [*codes[:, 0].tolist(), len(own)]
         codes = (codes - codes[:, :1]).astype(np.min_scalar_type(len(texts)))
-        return (Labels(own[starts[d] : starts[d + 1]], codes[d]) for d in range(width))
+        return (CodedTexts(own[starts[d] : starts[d + 1]], codes[d]) for d in range(width))
 
 
-def _typed_labels(cells: pa.Array) -> Labels:
+def _typed_labels(cells: pa.Array) -> CodedTexts:
     declared = isinstance(cells, pa.DictionaryArray | pa.BooleanArray)
     if not (declared or pa.types.is_primitive(cells.type)):  # bytes, UUIDs, lists
         cells = pa.array([x if x is None else as_text(x) for x in cells.to_pylist()], "str")
     coded = cells.dictionary_encode()
     values = coded.dictionary.to_pylist()
     codes = coded.indices.cast(pa.int32()).fill_null(len(values)).to_numpy()
-    return Labels([*(values if declared else map(as_text, values)), None], codes, declared)
+    return CodedTexts([*(values if declared else map(as_text, values)), None], codes, declared)

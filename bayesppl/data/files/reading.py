@@ -16,7 +16,7 @@ from bayesppl.data.files.options import ReadOptions
 from bayesppl.data.files.parsing import Parsed, Parser
 from bayesppl.data.files.queries import read_like
 from bayesppl.data.files.record import Reading
-from bayesppl.data.files.review import Review, Tally, stray_error
+from bayesppl.data.files.review import Census, Review, stray_error
 from bayesppl.data.files.source import CHUNK_ROWS, Source, ahead, are_blank, blank_rows
 from bayesppl.data.files.survey import Survey
 from bayesppl.display import counted
@@ -131,22 +131,22 @@ class _Scan:
         notes = self.source.notes + self.guesses + self.findings
         if self.summaries:
             notes.append(f"Left out {counted(self.summaries, 'row')} of totals or repeated names.")
-        return Folded(state, self.source.names[self.survey.target], self.tally.rows, notes)
+        return Folded(state, self.source.names[self.survey.target], self.census.rows, notes)
 
     def _guess(self, sample: pa.RecordBatch, final: bool) -> None:
         if not len(sample):
             raise ValueError("The file has column names but no rows.")
         cells = sample.columns
         self.parser, self.guesses = self.survey.guess(cells)
-        self.sample, self.tally = self.parser.parse(cells), Tally(self.source.names)
+        self.sample, self.census = self.parser.parse(cells), Census(self.source.names)
         for p, rows in self.sample.strays.items():
             if not self.parser.columns[p].lenient:
                 raise stray_error(self.source, p, tidy(cells[p][rows[0]].as_py()))
-        self.tally.add(self.sample)
+        self.census.add(self.sample)
         self._review(final)
 
     def _review(self, final: bool) -> Parser:
-        review = Review(self.survey, self.parser, self.tally, final)
+        review = Review(self.survey, self.parser, self.census, final)
         self.parser, self.findings = review.parser(self.sample), review.notes
         return self.parser
 
@@ -154,7 +154,7 @@ class _Scan:
         self, state: State, step: Callable[[State, Parsed], State], chunk_rows: int
     ) -> tuple[State, list[pa.RecordBatch]]:
         """One pass, and some of the rows in which a column of numbers held something else."""
-        self.summaries, self.tally = 0, Tally(self.source.names)
+        self.summaries, self.census = 0, Census(self.source.names)
         surprises: dict[int, pa.RecordBatch] = {}
 
         def parse(chunk: pa.RecordBatch) -> Parsed:
@@ -166,7 +166,7 @@ class _Scan:
 
         chunks = filter(len, map(self._cases, ahead(self.source.chunks(chunk_rows))))
         for parsed in ahead(map(parse, chunks)):
-            self.tally.add(parsed)
+            self.census.add(parsed)
             state = state if surprises else step(state, parsed)
         return state, list(surprises.values())
 
@@ -188,11 +188,16 @@ class _Scan:
 
     def frame(self, parts: list[Parsed], is_whole: bool) -> pd.DataFrame:
         """The chunks as one frame. Until the table is whole, only the class may be integers."""
-        source, tally, columns, p = self.source, self.tally, self.parser.columns, self.survey.target
+        source, census, columns, p = (
+            self.source,
+            self.census,
+            self.parser.columns,
+            self.survey.target,
+        )
         names = {p: source.names[p] for p, column in columns.items() if not column.left_out}
-        integers = tally.whole & (tally.numbers == tally.rows) & is_whole
+        integers = census.whole & (census.numbers == census.rows) & is_whole
         frame = to_frame(self.parser, parts, names, integers)
-        if columns[p].kind == "numbers" and tally.whole[p]:
+        if columns[p].kind == "numbers" and census.whole[p]:
             classes = frame[names[p]]
             frame[names[p]] = classes.astype("Int64" if classes.hasnans else "int64")
         by_name = dict(zip(source.names, columns.values(), strict=True))
@@ -200,5 +205,5 @@ class _Scan:
         reading = Reading(by_name, names[p], self.parser.missing, *layout)
         frame.attrs = {"target": names[p], "reading": reading.to_json()}
         if source.weights:
-            frame.attrs["weights"] = source.weights[tally.rows - len(frame) : tally.rows]
+            frame.attrs["weights"] = source.weights[census.rows - len(frame) : census.rows]
         return frame

@@ -22,7 +22,7 @@ from bayesppl.display import counted
 MAX_LABELS = 500_000
 
 
-class Tally:
+class Census:
     """What the columns have held so far. It is the same however the file is cut or sorted."""
 
     def __init__(self, names: list[str]) -> None:
@@ -67,27 +67,27 @@ def stray_error(source: Source, position: int, cell: str) -> ValueError:
 class Review:
     survey: Survey
     guess: Parser
-    tally: Tally
+    census: Census
     final: bool  # if not, more rows are to come, and they may settle what is now in doubt
     notes: list[str] = field(default_factory=list)
 
     def parser(self, sample: Parsed) -> Parser:
-        """The reading that the tally supports."""
-        survey, tally, columns = self.survey, self.tally, dict(self.guess.columns)
-        names, target = tally.names, survey.target
-        if self.final and not tally.numbers[target] and len(tally.texts.get(target, ())) < 2:
+        """The reading that the census supports."""
+        survey, census, columns = self.survey, self.census, dict(self.guess.columns)
+        names, target = census.names, survey.target
+        if self.final and not census.numbers[target] and len(census.texts.get(target, ())) < 2:
             cure = "target (--target) names another"
-            if not tally.texts.get(target):
+            if not census.texts.get(target):
                 raise ValueError(f"The class column {names[target]!r} is empty; {cure}.")
             self.notes.append(f"The class column {names[target]!r} has one value; {cure}.")
         for p, values in zip(sample.numeric, sample.numbers, strict=True):
-            if tally.whole[p] or tally.strays[p] or columns[p].left_out:
+            if census.whole[p] or census.strays[p] or columns[p].left_out:
                 columns[p] = self._numbers(p, values)
         # Few texts raise any doubt, and a wide table has thousands of columns that hold none.
-        texts = {text for text in set().union(*tally.texts.values()) if isinstance(text, str)}
+        texts = {text for text in set().union(*census.texts.values()) if isinstance(text, str)}
         doubtful = {text for text in texts if not text[:1].isalpha() or DATE.fullmatch(text)}
         doubtful.update(*clashes_among(texts), self.guess.markers(LABELS))
-        for p, counts in tally.texts.items():
+        for p, counts in census.texts.items():
             is_varied = 2 * len(counts) >= sum(counts.values())
             if is_varied or columns[p] != LABELS or not doubtful.isdisjoint(counts):
                 columns[p] = self._labels(p, counts, sample.labels[p].declared)
@@ -99,16 +99,16 @@ class Review:
         return replace(self.guess, columns=columns)
 
     def _numbers(self, p: int, sample: Floats) -> Column:
-        tally, column, name = self.tally, self.guess.columns[p], self.tally.names[p]
-        count, span, reason = tally.numbers[p], tally.highest[p] - tally.lowest[p] + 1, ""
-        if tally.strays[p]:
-            others = counted(tally.strays[p], "other cell")
+        census, column, name = self.census, self.guess.columns[p], self.census.names[p]
+        count, span, reason = census.numbers[p], census.highest[p] - census.lowest[p] + 1, ""
+        if census.strays[p]:
+            others = counted(census.strays[p], "other cell")
             found = f"Column {name!r} holds {counted(count, 'number')} and {others}"
             if self.final and not count:
                 raise ValueError(f"{found}, so it cannot be numeric.")
             self.notes.append(f"{found}: read as missing.")
-        if tally.whole[p] and p not in self.survey.wanted:
-            count_up = tally.lowest[p] in (0, 1) and abs(span - count) <= count / 20
+        if census.whole[p] and p not in self.survey.wanted:
+            count_up = census.lowest[p] in (0, 1) and abs(span - count) <= count / 20
             if not count and p in self.survey.source.unnamed:
                 reason = BLANK
             elif number_the_rows(name, sample, count_up):
@@ -119,7 +119,7 @@ class Review:
         return column._replace(left_out=reason)
 
     def _labels(self, p: int, cells: dict[str, int], declared: bool) -> Column:
-        survey, name, markers = self.survey, self.tally.names[p], self.guess.markers(LABELS)
+        survey, name, markers = self.survey, self.census.names[p], self.guess.markers(LABELS)
         counts = {t: count for t, count in cells.items() if isinstance(t, str) and t not in markers}
         is_named = p in survey.categorical
         notes = self._mixture(p, counts) if survey.source.by_hand and not is_named else []
@@ -158,7 +158,7 @@ class Review:
             raise stray_error(self.survey.source, p, words[0])
         if usual != "" and len(units) <= FEW / 2:  # no numbers, or labels such as 1st and 2nd
             return []
-        name = self.tally.names[p]
+        name = self.census.names[p]
         held = f"mixes numbers with {quoted(words[0])}" if words else "holds codes"
         cure = option("numeric", name)
         return [f"Column {name!r} {held}, and was read as labels; {cure} reads only its numbers."]

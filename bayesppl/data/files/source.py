@@ -68,8 +68,9 @@ class Source:
         found = LabelIndex(self.names).find(map(str, names)) if names else []
         if -1 in found:
             absent = names[found.index(-1)]
+            advice = " For several, repeat the option or give a list." * ("," in str(absent))
             raise ValueError(
-                f"There is no column {absent!r}. The file has {listed(self.names, 30)}."
+                f"There is no column {absent!r}.{advice} The file has {listed(self.names, 30)}."
             )
         return found
 

@@ -105,7 +105,9 @@ class AddedFactor[E: AddedEncoding](Factor[E]):
     def draw_prior(self, size: int, rng: np.random.Generator) -> Parameters:
         return self.draw(size, rng)
 
-    def simulate(self, parameters: Parameters, labels: Ints, rng: np.random.Generator) -> Cells:
+    def simulate(
+        self, parameters: Parameters, labels: Ints, rng: np.random.Generator, given: Cells
+    ) -> Cells:
         return {}
 
     def marginals(self, prior_power: float = 1, data_power: float = 1) -> dict[str, Distribution]:

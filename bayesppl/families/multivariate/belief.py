@@ -84,10 +84,13 @@ class NormalInverseWishart(Belief):
         """The mode, since a small class's covariance may have no mean."""
         return self.mode()
 
+    def by_column(self) -> NormalInverseGamma:
+        """The belief about each column alone."""
+        return NormalInverseGamma(self.centre, self.kappa, self.nu, diagonal(self.squares))
+
     def marginals(self) -> dict[str, Distribution]:
-        squares = diagonal(self.squares)
-        columns = NormalInverseGamma(self.centre, self.kappa, self.nu, squares).marginals()
-        return columns | {"correlation": Correlation(correlations(self.squares), self.nu)}
+        correlation = Correlation(correlations(self.squares), self.nu)
+        return self.by_column().marginals() | {"correlation": correlation}
 
     def likelihood(self, parameters: Parameters) -> Elliptical:
         width, (first, second) = np.sqrt(parameters["variance"]), pairs(self.size)

@@ -113,12 +113,8 @@ class MultivariateNormalFactor(Conjugate[NormalInverseWishart], Factor[GroupEnco
             squares=as_diagonal(nu0 * variance),
         )
 
-    def resolved_setting(self, name: str) -> Floats:
-        """A setting's value in each class and column, whether stated or taken from the data."""
-        prior = self.initial_prior()
-        s0 = np.sqrt(diagonal(prior.squares) / prior.nu)
-        settings = {"m0": prior.centre, "kappa0": prior.kappa, "nu0": prior.nu, "s0": s0}
-        return settings.get(name, np.full((1, 1), np.nan))
+    def setting(self, name: str) -> Floats:
+        return self.initial_prior().by_column().settings().get(name, np.full((1, 1), np.nan))
 
     def _after(self, seen: Any, prior_power: float = 1) -> NormalInverseWishart:
         """The rule for missing cells is applied once, to both studies' rows together."""
@@ -225,7 +221,9 @@ class MultivariateNormalFactor(Conjugate[NormalInverseWishart], Factor[GroupEnco
             found[:, is_exact] = normal.log_density_of_own(x) if len(columns) else 0
         return found
 
-    def simulate(self, parameters: Parameters, labels: Ints, rng: np.random.Generator) -> Cells:
+    def simulate(
+        self, parameters: Parameters, labels: Ints, rng: np.random.Generator, given: Cells
+    ) -> Cells:
         column, normal = self.independent.all_seen.pooled(), self.prior.likelihood(parameters)
         cells = np.where(column.count > 0, column.mean, np.nan).repeat(len(labels), axis=0)
         noise, roots = rng.standard_normal((len(labels), len(self.active))), cholesky(normal.matrix)

@@ -40,7 +40,7 @@ WATCHED = 24
 HOPELESS = 20
 
 
-class Run(NamedTuple):
+class Imputations(NamedTuple):
     """The statistics of the unlabelled rows under each imputation, one chain after another."""
 
     imputed: list[Gathered]
@@ -192,7 +192,7 @@ def warmed_up(chains: Chains) -> Chains:
     return replace(chains, added=added, labels=chains.labels[sources], states=states)
 
 
-def impute(chains: Chains, usual: Posterior) -> Run:
+def impute(chains: Chains, usual: Posterior) -> Imputations:
     """Run the chains until they have mixed. ``usual`` tells the groups of rows apart."""
     numbers = sum(field.size for seen in chains.added.by_factor for field in seen)
     kept = int(np.clip(MOST_NUMBERS // max(1, numbers), FEWEST_KEPT, MOST_KEPT))
@@ -204,7 +204,7 @@ def impute(chains: Chains, usual: Posterior) -> Run:
     return run
 
 
-def _run(chains: Chains, length: int, kept: int, usual: Floats) -> Run:
+def _run(chains: Chains, length: int, kept: int, usual: Floats) -> Imputations:
     keeps = set(np.linspace(length - 1, 0, kept, endpoint=False).astype(int).tolist())
     by_sweep, watched, namings = [], [], Counter[tuple[int, ...]]()
     states: dict[int, list[Any]] = {f: [] for f in chains.walkers}
@@ -226,4 +226,4 @@ def _run(chains: Chains, length: int, kept: int, usual: Floats) -> Run:
         f: chains.walkers[f].at([x for chain in range(CHAINS) for x in own[chain::CHAINS]])
         for f, own in states.items()
     }
-    return Run(imputed, mixing._replace(divergences=chains.divergences), sampled)
+    return Imputations(imputed, mixing._replace(divergences=chains.divergences), sampled)

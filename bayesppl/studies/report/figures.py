@@ -12,6 +12,7 @@ from matplotlib.figure import Figure
 
 from bayesppl import plots
 from bayesppl.plots.nomograms import FARTHEST, draw_weights, shown_classes
+from bayesppl.results.nomogram import MOST_LEVELS
 from bayesppl.sensitivity.paths import label_of
 from bayesppl.studies.report.sections import sweep_key
 from bayesppl.studies.report.wording import ESTIMATE_NAMES
@@ -49,7 +50,8 @@ def illustrations(study: Results) -> Iterator[Illustration]:
         "learned",
         "What each value alone adds to the log odds of a class, with its 90% interval, for the "
         "most telling columns. Blue speaks for the class and red against it, and an arrowhead lies "
-        f"beyond ±{FARTHEST:g}. A number is shown at its 10th, 50th and 90th percentiles.{panels}",
+        f"beyond ±{FARTHEST:g}. A number is shown at its 10th, 50th and 90th percentiles, and "
+        f"labels at their {MOST_LEVELS} commonest levels.{panels}",
         lambda: draw_weights(study.weights_of_evidence, classes),
     )
     yield Illustration(

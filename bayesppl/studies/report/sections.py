@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from bayesppl.display import MAX_ROWS, Heading, Part, Printable, counted, joined, rounded
+from bayesppl.display import MAX_ROWS, Heading, Passage, Printable, counted, joined, rounded
 from bayesppl.evaluation import Difference, Evaluation
 from bayesppl.sensitivity import Sweep
 from bayesppl.sensitivity.paths import label_of
@@ -42,7 +42,7 @@ _TUNING = {
 class Section(NamedTuple):
     key: str
     title: str
-    parts: list[Part]
+    parts: list[Passage]
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -51,21 +51,21 @@ class Details(Printable):
 
     study: Results
 
-    def parts(self) -> Iterator[Part]:
+    def parts(self) -> Iterator[Passage]:
         yield from _opening(self.study)
         for section in sections(self.study):
             yield Heading(section.title)
             yield from section.parts
 
 
-def in_brief(study: Results) -> Iterator[Part]:
+def in_brief(study: Results) -> Iterator[Passage]:
     yield from _opening(study)
     yield Heading(f"Held-out scores, by {study.estimates.splits.protocol}")
     yield main_table(study)
     yield LOG_LOSS
 
 
-def _opening(study: Results) -> Iterator[Part]:
+def _opening(study: Results) -> Iterator[Passage]:
     yield Heading(f"Naive Bayes on {study.title}: {size(study)}")
     for number, finding in enumerate(findings(study), 1):
         yield f"{number}. {finding.question} {finding.text}"
@@ -113,7 +113,7 @@ def _scores(results: dict[str, Evaluation]) -> pd.DataFrame:
     return pd.DataFrame(rows, list(results), ["log loss", "error"])
 
 
-def _use(study: Results) -> Iterator[Part]:
+def _use(study: Results) -> Iterator[Passage]:
     result, write = study.evaluation, Rounding(study.rows)
     yield (
         f"Every score is of held-out rows, by {study.estimates.splits.protocol}. {LOG_LOSS} "
@@ -144,7 +144,7 @@ def _use(study: Results) -> Iterator[Part]:
     yield classes[["rows"]].astype(int).join(rates).rename_axis(index=None, columns="class")
 
 
-def _fit(study: Results) -> Iterator[Part]:
+def _fit(study: Results) -> Iterator[Passage]:
     write = Rounding(study.rows)
     if (check := study.check) is not None:
         yield from check.sentences
@@ -176,7 +176,7 @@ def _changes(differences: Iterable[Difference], names: list[str], heading: str) 
     return pd.DataFrame(rows, names, columns)
 
 
-def _estimates(study: Results) -> Iterator[Part]:
+def _estimates(study: Results) -> Iterator[Passage]:
     yield (
         "Laplace smoothing adds pseudo-counts to the tables of labels, and takes everything else "
         "at its maximum likelihood. Full Bayes goes two steps further. The first, the prior, gives "
@@ -203,7 +203,7 @@ def _estimates(study: Results) -> Iterator[Part]:
         yield _changes(found.itertuples(), [f"{rows:,}" for rows in found["size"]], "rows")
 
 
-def _sensitivity(path: Sweep, protocol: str | float) -> Iterator[Part]:
+def _sensitivity(path: Sweep, protocol: str | float) -> Iterator[Passage]:
     findings = path.findings
     assert findings is not None
     write = Rounding(findings.rows)
@@ -231,7 +231,7 @@ def _tidied(fragile: pd.DataFrame) -> pd.DataFrame:
     return table.assign(**{table.columns[-1]: table.iloc[:, -1].map(significant)})
 
 
-def _columns(study: Results) -> Iterator[Part]:
+def _columns(study: Results) -> Iterator[Passage]:
     yield from study.notes
     columns = study.columns
     if len(columns) > MAX_ROWS:
@@ -243,7 +243,8 @@ def _columns(study: Results) -> Iterator[Part]:
         columns = columns.nlargest(MOST_LISTED, "relevance")
     if "relevance" in columns:
         yield "Relevance is the probability that a column depends on the class."
-        columns = columns.assign(relevance=columns["relevance"].map("{:.2f}".format))
+        relevance = columns["relevance"].map("{:.2f}".format, na_action="ignore").fillna("sampled")
+        columns = columns.assign(relevance=relevance)
     pairs = zip(columns["family"], columns["levels"], strict=True)
     families = [f"{family}, {counted(n, 'level')}" if n != "" else family for family, n in pairs]
     columns = columns.assign(family=families).drop(columns="levels")
