@@ -150,6 +150,9 @@ class Posterior:
     # For each factor, the power of each of its terms: 1, unless the model is tempered.
     powers: Sequence[Floats]
 
+    # Whether its draws may be made in any order, and so in batches.
+    draws_independently: ClassVar[bool] = True
+
     @cached_property
     def joint(self) -> Joint:
         """log p(x, k) of new rows, under the estimate."""

@@ -13,6 +13,9 @@ import preliz as pz
 from scipy import sparse
 
 import bayesppl as bp
+from bayesppl.inference.leave_one_out import collected, leave_one_out_deciding
+from bayesppl.inference.predictions import proba
+from bayesppl.tuning.mu import decide_mu
 from benchmarks.operations import as_text, frame
 from benchmarks.processes import PEAK, python
 from benchmarks.timing import best_time, coded_table, duration, figure, header, numeric_table
@@ -60,10 +63,24 @@ def tenfold(work_on, small, large):
     return f"{duration(after)}: {after / before:.1f}× the time, {most / least:.1f}× the memory"
 
 
-def learned_mu(mu):
-    X, y = coded_table(1000, 10, 3)
+def learned_mu(mu, rows):
+    X, y = coded_table(rows, 10, 3)
     model = bp.NaiveBayes(numeric=bp.Categorical(), mu=mu)
-    return duration(best_time(lambda: bp.evaluate(model, X, y, cv="loo").proba))
+    held = model.held_out(X, y)
+
+    def by_recount():
+        answers = leave_one_out_deciding(
+            held.fit().undecided, held.data, proba, lambda rest: decide_mu(rest, mu).posterior
+        )
+        return collected(answers, len(y))
+
+    def own():
+        return bp.evaluate(model, X, y, cv="loo").proba
+
+    start, expected = time.perf_counter(), by_recount()
+    recount, ours = time.perf_counter() - start, best_time(own)
+    gap = abs(own() - expected).max()
+    return f"{duration(ours)}, {figure(recount / ours)}× a recount for each row, within {gap:.0e}"
 
 
 def simulating():
@@ -103,8 +120,10 @@ def cases():
     choosing = partial(partial, bp.NaiveBayes(numeric="auto").fit)
     yield 'numeric="auto", 500 to 5,000 columns', partial(tenfold, choosing, *columns)
 
-    yield 'leave-one-out, 1,000 × 10, mu="evidence"', partial(learned_mu, "evidence")
-    yield "leave-one-out, 1,000 × 10, a prior on μ", partial(learned_mu, pz.LogNormal(2, 1))
+    for rows in (300, 3000):
+        for mu in ("evidence", "evidence-per-column", pz.LogNormal(2, 1)):
+            name = f"mu={mu!r}" if isinstance(mu, str) else "a prior on μ"
+            yield f"leave-one-out, {rows:,} × 10, {name}", partial(learned_mu, mu, rows)
     yield "simulate, 1,000,000 × 20", simulating
 
 

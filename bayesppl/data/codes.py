@@ -1,7 +1,7 @@
 """Columns of labels as integer codes."""
 
 from collections.abc import Callable, Sequence
-from functools import reduce
+from functools import partial, reduce
 from typing import Any
 
 import numpy as np
@@ -38,7 +38,7 @@ def encode(part: pd.DataFrame | np.ndarray, numbering: Numbering) -> Ints:
         else:
             raw, labels = _factorize(columns[d])
             present = list(range(len(labels)))
-        wanted = numbering(d, labels, lambda: np.isin(present, raw))
+        wanted = numbering(d, labels, partial(_occurring, present, raw))
         if wanted != present:
             lookup = np.full(present[-1] + 2, -1, np.int32)
             lookup[present] = wanted
@@ -48,6 +48,12 @@ def encode(part: pd.DataFrame | np.ndarray, numbering: Numbering) -> Ints:
 
     list(in_threads(encode_column, range(width), rows > _MANY_ROWS and not all(is_small)))
     return codes.T
+
+
+def _occurring(codes: list[int], column: Ints) -> Flags:
+    """Usually all do, and within the first few rows."""
+    found = np.isin(codes, column[:TILE])
+    return found if found.all() else np.isin(codes, column)
 
 
 def _is_plain_number(dtype: Any) -> bool:

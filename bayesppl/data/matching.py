@@ -66,8 +66,9 @@ class LabelIndex:
 
     def find(self, wanted: Iterable[Hashable]) -> list[int]:
         """Each label's position, or -1."""
-        exact = self.exact
-        return [exact[x] if x in exact else self._loose.get(plain(x), -1) for x in wanted]
+        wanted = list(wanted)
+        pairs = zip(wanted, map(self.exact.get, wanted), strict=True)
+        return [self._loose.get(plain(x), -1) if found is None else found for x, found in pairs]
 
     def nearest(self, label: Hashable) -> Hashable:
         if isinstance(label, int | float) and all(isinstance(x, int | float) for x in self.labels):

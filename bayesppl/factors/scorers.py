@@ -23,6 +23,8 @@ class Scorer(ABC):
     def total(self, values: Values, powers: Floats) -> Floats:
         """A new array, classes × rows: the sum of the terms, each times its power."""
         terms = self.terms(values)
+        if len(powers) == 1 and powers[0] == 1:
+            return terms[0]
         if not powers.all():  # A power of 0 drops even a term of -inf.
             terms, powers = terms[powers > 0], powers[powers > 0]
         return np.einsum("t,tkn->kn", powers, terms)

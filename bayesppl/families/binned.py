@@ -3,13 +3,13 @@
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import pairwise
+from itertools import chain, pairwise
 from typing import Any, ClassVar, Self
 
 import numpy as np
 
 from bayesppl.arrays import Flags, Floats, Ints
-from bayesppl.compiled import formula, in_threads, kernel
+from bayesppl.compiled import chunks, formula, in_threads, kernel
 from bayesppl.data.stated import ByClass
 from bayesppl.data.table import Table
 from bayesppl.factors.family import Assignment
@@ -30,32 +30,43 @@ class BinEncoding(CodeEncoding):
     ) -> tuple[Self, Ints]:
         values = table.numbers(self.positions)[:]
 
-        def edges_of(d: int) -> list[float]:
-            x, edges = values[:, d], families[d].edges
-            if edges is None:
-                return quantile_edges(x, weights, families[d].bins)
-            if (outside := (x < edges[0]) | (x > edges[-1])).any():
-                raise ValueError(
-                    f"Column {self.names[d]!r} holds {x[outside][0]:g}, outside its edges. The "
-                    "edges include the outer ones, which may be -np.inf and np.inf."
-                )
-            return list(edges)
-
-        edges = list(in_threads(edges_of, range(values.shape[1]), table.rows > 20_000))
+        edges: list[list[float]] = [[]] * len(self.positions)
+        for family, columns in families.groups():
+            own = values if len(columns) == len(edges) else values[:, columns]
+            if family.edges is None:
+                found = quantile_edges(own, weights, family.bins)
+            else:
+                self._require_within(own, columns, family.edges)
+                found = [list(family.edges)] * len(columns)
+            for d, cuts in zip(columns.tolist(), found, strict=True):
+                edges[d] = cuts
         encoding = replace(self, levels=edges)
         return encoding, encoding._binned(values)
 
     def read(self, table: Table, families: Assignment) -> Ints:
         return self._binned(table.numbers(self.positions)[:])
 
+    def _require_within(self, values: Floats, columns: Ints, edges: Sequence[float]) -> None:
+        for row, d in np.argwhere((values < edges[0]) | (values > edges[-1]))[:1]:
+            raise ValueError(
+                f"Column {self.names[columns[d]]!r} holds {values[row, d]:g}, outside its edges. "
+                "The edges include the outer ones, which may be -np.inf and np.inf."
+            )
+
     def _binned(self, values: Floats) -> Ints:
-        codes = np.empty(values.shape[::-1], np.int32)
+        codes, (edges, starts) = np.empty(values.shape[::-1], np.int32), self._end_to_end
 
-        def cut(d: int) -> None:
-            _find_bins(values[:, d : d + 1], np.array(self.levels[d], np.float64), codes[d])
+        def cut(span: slice) -> None:
+            _find_bins(values[:, span], edges, starts[span.start :], codes[span])
 
-        list(in_threads(cut, range(len(codes)), len(values) > 20_000))
+        list(in_threads(cut, _blocks_of_columns(values)))
         return codes.T
+
+    @cached_property
+    def _end_to_end(self) -> tuple[Floats, Ints]:
+        """All the columns' edges, and where each column's start."""
+        starts = np.cumsum([0, *map(len, self.levels)])
+        return np.fromiter(chain.from_iterable(self.levels), np.float64), starts
 
     @cached_property
     def tables(self) -> Tables:
@@ -68,7 +79,7 @@ class BinEncoding(CodeEncoding):
 
     @cached_property
     def log_widths(self) -> Floats:
-        tables, edges = self.tables, np.array([edge for own in self.levels for edge in own])
+        tables, edges = self.tables, self._end_to_end[0]
         ends = tables.offsets[1:][tables.arities > 0]
         # No bin runs from one column's last edge to the next column's first.
         widths = np.delete(np.diff(edges), (ends + np.arange(len(ends)))[:-1])
@@ -144,18 +155,34 @@ class Binned(DirichletFamily):
         super().__init__(alpha, mu, base)
 
 
-def quantile_edges(x: Floats, weights: Floats | None, bins: int) -> list[float]:
-    """Edges midway between observed values, for bins of about equal weight."""
-    if weights is None:
-        in_order, weights = np.sort(x), np.ones(len(x))
-    else:
-        order = np.argsort(x)
-        in_order, weights = x[order], weights[order]
-    edges = np.empty(min(bins, len(x)) + 1)
-    return edges[: _edges(in_order.astype(np.float64, copy=False), weights, bins, edges)].tolist()
+def _blocks_of_columns(values: Floats) -> list[slice]:
+    return chunks(values.shape[1], 2**16 // max(1, len(values)))
+
+
+def quantile_edges(values: Floats, weights: Floats | None, bins: int) -> list[list[float]]:
+    """Each column's edges, midway between observed values, for bins of about equal weight."""
+
+    def of_block(span: slice) -> list[list[float]]:
+        x = np.array(values[:, span].T, np.float64, order="C")
+        mass = np.ones(x.shape) if weights is None else weights[x.argsort()]
+        x.sort()
+        edges, counts = np.empty((len(x), min(bins, len(values)) + 1)), np.empty(len(x), np.intp)
+        _edges_by_column(x.ravel(), mass, bins, edges, counts)
+        return [own[:count] for own, count in zip(edges.tolist(), counts.tolist(), strict=True)]
+
+    return list(chain.from_iterable(in_threads(of_block, _blocks_of_columns(values))))
 
 
 @kernel
+def _edges_by_column(
+    in_order: Floats, weights: Floats, bins: int, out: Floats, out_counts: Ints
+) -> None:
+    columns, rows = weights.shape
+    for d in range(columns):
+        out_counts[d] = _edges(in_order[d * rows : (d + 1) * rows], weights[d], bins, out[d])
+
+
+@formula
 def _edges(in_order: Floats, weights: Floats, bins: int, out: Floats) -> int:
     """Fill in the edges of sorted values, with any NaN last, and return how many there are."""
     values, mass, distinct = np.empty(len(in_order)), np.zeros(len(in_order)), 0
@@ -202,8 +229,9 @@ def _bin_starts(mass: Floats, bins: int) -> Flags:
 
 
 @kernel
-def _find_bins(column: Floats, edges: Floats, out: Ints) -> None:
-    inner = edges[1:-1]
-    for i in range(len(column)):
-        x = column[i, 0]
-        out[i] = cuts_passed(inner, len(inner), x) if x == x and len(edges) else -1
+def _find_bins(values: Floats, edges: Floats, starts: Ints, out: Ints) -> None:
+    for d in range(values.shape[1]):
+        inner, count = edges[starts[d] + 1 :], starts[d + 1] - starts[d] - 2
+        for i in range(len(values)):
+            x = values[i, d]
+            out[d, i] = cuts_passed(inner, count, x) if x == x and count >= 0 else -1

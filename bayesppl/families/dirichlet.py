@@ -11,7 +11,7 @@ from bayesppl.arrays import Flags, Floats, Ints
 from bayesppl.display import abridged
 from bayesppl.factors.parts import Distribution, Parameters
 from bayesppl.factors.statistics import Statistics
-from bayesppl.families.special import log_gamma_draws, log_rising
+from bayesppl.families.special import exponentials, log_gamma_draws, log_rising
 from bayesppl.model import Belief
 
 
@@ -59,9 +59,9 @@ class Tables:
 
     def log_totals(self, logs: Floats) -> Floats:
         """The log of each table's sum, from logs, in each of its slots."""
-        top = np.nan_to_num(self.spread(self.totals(logs, np.maximum)))
+        top = np.nan_to_num(self.totals(logs, np.maximum))
         with np.errstate(divide="ignore"):
-            return top + self.spread(np.log(self.totals(np.exp(logs - top))))
+            return self.spread(top + np.log(self.totals(exponentials(logs - self.spread(top)))))
 
 
 def slots_of_pairs(tables: Ints) -> Ints:

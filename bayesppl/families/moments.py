@@ -98,16 +98,18 @@ def _moments_of(x: Floats, weights: Floats) -> tuple[float, float, float]:
         if x[i] == x[i]:
             pivot = x[i]
             break
-    n = total = m2 = 0.0
-    for i in range(len(x)):
-        weight, gap = weights[i], x[i] - pivot
-        n += weight if gap == gap else 0.0
-        total += weight * gap if gap == gap else 0.0
-    mean = pivot + total / n if n > 0 else 0.0
-    for i in range(len(x)):
-        weight, gap = weights[i], x[i] - mean
-        m2 += weight * gap * gap if gap == gap else 0.0
-    return n, mean, m2
+    # Sums about a value of the sample lose few digits, unless it is far out. Then the mean serves.
+    for _ in range(2):
+        n = total = squares = 0.0
+        for i in range(len(x)):
+            gap = x[i] - pivot
+            weight, gap = (weights[i], gap) if gap == gap else (0.0, 0.0)
+            n, total, squares = n + weight, total + weight * gap, squares + weight * gap * gap
+        shift = total / n if n > 0 else 0.0
+        pivot, m2 = pivot + shift, squares - total * shift
+        if m2 >= squares / 16:
+            break
+    return n, pivot, 0.0 if m2 < 0 else m2
 
 
 @kernel

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from bayesppl.arrays import Floats, Reals
-from bayesppl.compiled import formula, kernel, log_of_sum
+from bayesppl.compiled import exp_of_negative, formula, kernel, log_of_sum
 
 
 @formula
@@ -47,3 +47,16 @@ def log_gamma_draws(shape: Floats, size: int, rng: np.random.Generator) -> Float
     if shape.min(initial=1) >= 1:
         return np.log(rng.standard_gamma(shape, dims))
     return np.log(rng.standard_gamma(shape + 1, dims)) - rng.standard_exponential(dims) / shape
+
+
+def exponentials(logs: Floats) -> Floats:
+    """exp of numbers that are at most 0, several times faster than NumPy's."""
+    odds = np.empty(logs.shape)
+    _exp(logs.ravel(), odds.ravel())
+    return odds
+
+
+@kernel
+def _exp(logs: Floats, out: Floats) -> None:
+    for i in range(len(out)):
+        out[i] = exp_of_negative(logs[i])

@@ -16,7 +16,7 @@ from bayesppl.fitting.settings import Settings
 from bayesppl.fitting.training import Training, fit_table
 from bayesppl.inference import predictions
 from bayesppl.inference.gathering import Gathered, gather
-from bayesppl.inference.leave_one_out import collected, leave_one_out
+from bayesppl.inference.leave_one_out import collected
 from bayesppl.inference.predictions import Question, answer
 from bayesppl.tuning.mu_left_out import leave_one_out_learning_mu
 
@@ -77,7 +77,8 @@ class HeldOut:
         if (whole := self._from_statistics(settings)) is None:
             return np.concatenate(list(self._refitted(settings, question)))
         if self._splits is None:
-            return self._leaving_one_out(whole, question)
+            answers = leave_one_out_learning_mu(whole.undecided, settings.mu, self.data, question)
+            return collected(answers, len(self.labels))
 
         def of_fold(fold: tuple[Gathered, Rows]) -> Floats:
             trained, tested = fold
@@ -86,14 +87,6 @@ class HeldOut:
         # A large fold fills the cores by itself, and a small one is not worth a thread.
         cells = self.folds[0][1].count * self.data.rows.cells_per_row
         return np.concatenate(list(in_threads(of_fold, self.folds, 2**16 < cells <= 2**20)))
-
-    def _leaving_one_out(self, whole: Fit, question: Question) -> Floats:
-        posterior, mu = whole.undecided, whole.settings.mu
-        if whole.decided.learned is None:
-            answers = leave_one_out(posterior, self.data, question)
-        else:
-            answers = leave_one_out_learning_mu(posterior, mu, self.data, question)
-        return collected(answers, len(self.labels))
 
     def _refitted(self, settings: Settings, question: Question) -> Iterator[Floats]:
         training, rows = self._training, np.arange(len(self.labels))

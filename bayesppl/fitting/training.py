@@ -89,7 +89,7 @@ def fit_table(
     factors = [factor.with_statistics(x) for factor, x in zip(factors, by_factor, strict=True)]
     fit = Fit(settings, schema, class_counts, factors)
     if settings.learns_powers:
-        plain = _for_choosing(fit, settings)
+        plain = _for_choosing(fit)
         powers = learn_powers(plain, data, settings.attribute_weights == "shared", fit.own_factors)
         fit = replace(fit, schema=replace(schema, powers=powers))
     return fit, data
@@ -147,7 +147,7 @@ def _best_families(
     def trial(family: Family, columns: Ints) -> tuple[Posterior, Labelled]:
         alone = training._replace(table=Table(values[:, columns]))
         fit, data = fit_table(replace(plain, numeric=family), alone)
-        return _for_choosing(fit, fit.settings), data
+        return _for_choosing(fit), data
 
     return found | dict(zip(positions, choose_families(values, trial), strict=True))
 
@@ -170,7 +170,8 @@ def _best_parents(
     return best_parents(replace(edgeless, encoding=encoding), data)
 
 
-def _for_choosing(fit: Fit, settings: Settings) -> Posterior:
+def _for_choosing(fit: Fit) -> Posterior:
     """Choices are made untempered, at the data's class shares, and with a learned μ held still."""
-    plain = fit.with_settings(settings.changed(attribute_weights=None, class_prior=None))
-    return plain.checked().posterior.given({})
+    if fit.settings.attribute_weights is not None or fit.settings.class_prior is not None:
+        fit = fit.with_params(attribute_weights=None, class_prior=None)
+    return fit.checked().posterior.given({})

@@ -2,17 +2,22 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from scipy.special import logsumexp
 
 from bayesppl import limits
 from bayesppl.arrays import Floats, Seed
+from bayesppl.compiled import chunks, in_threads
 from bayesppl.factors.encoding import Rows
 from bayesppl.factors.parts import Draws, Estimate, Parameters, Part
 from bayesppl.factors.scorers import Joint
 from bayesppl.inference.predictions import Question, by_chunk
 from bayesppl.model import Posterior
+
+# So many values are drawn and transformed at a time.
+_IN_CACHE = 2**17
 
 
 def check_draws(posterior: Posterior, size: int) -> None:
@@ -24,7 +29,42 @@ def check_draws(posterior: Posterior, size: int) -> None:
 
 def exact_draws(posterior: Posterior, size: int, random_state: Seed) -> Draws:
     check_draws(posterior, size)
-    return posterior.draw(size, np.random.default_rng(random_state))
+    rng = np.random.default_rng(random_state)
+    if size * posterior.drawn_size <= 4 * _IN_CACHE or not posterior.draws_independently:
+        return posterior.draw(size, rng)
+    one, batches = posterior.draw(1, rng), seeded_batches(posterior, size, _IN_CACHE, rng)
+    *parts, hyperparameters = (
+        {name: np.empty((size, *x.shape[1:])) for name, x in found.items()}
+        for found in (*one.parts, one.hyperparameters)
+    )
+
+    def fill(batch: Batch) -> None:
+        drawn = batch.draws(posterior)
+        pairs = zip([*parts, hyperparameters], [*drawn.parts, drawn.hyperparameters], strict=True)
+        for whole, found in pairs:
+            for name, x in found.items():
+                whole[name][batch.start : batch.start + batch.size] = x
+
+    list(in_threads(fill, batches))
+    return Draws(parts, hyperparameters)
+
+
+class Batch(NamedTuple):
+    """Some of many draws. It has its own seed, so the draws do not depend on the threads."""
+
+    start: int
+    size: int
+    seed: int
+
+    def draws(self, posterior: Posterior) -> Draws:
+        return posterior.draw(self.size, np.random.default_rng(self.seed))
+
+
+def seeded_batches(posterior: Posterior, size: int, values: int, seed: Seed) -> list[Batch]:
+    """Batches of about so many values, which together make ``size`` draws."""
+    spans = [range(size)[span] for span in chunks(size, values // posterior.drawn_size)]
+    seeds = np.random.default_rng(seed).integers(2**63, size=len(spans)).tolist()
+    return [Batch(span.start, len(span), own) for span, own in zip(spans, seeds, strict=True)]
 
 
 def standing_still(parts: Sequence[Part], size: int) -> list[Parameters]:

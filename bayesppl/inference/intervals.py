@@ -9,8 +9,8 @@ from bayesppl.arrays import Floats, Seed
 from bayesppl.compiled import chunks, in_threads
 from bayesppl.factors.encoding import Rows
 from bayesppl.factors.parts import Draws
-from bayesppl.factors.scorers import Joint
-from bayesppl.inference.draws import exact_draws, joint_of, working_values
+from bayesppl.families.special import exponentials
+from bayesppl.inference.draws import exact_draws, joint_of, seeded_batches, working_values
 from bayesppl.inference.predictions import by_chunk
 from bayesppl.model import Posterior
 from bayesppl.tails import tails
@@ -36,21 +36,16 @@ def exact_intervals(
     """
     posterior, rows = posterior.narrowed(rows)
     classes, ends = len(posterior.classes), tails(prob)
-    slots = posterior.drawn_size
-    if size * slots <= MOST_DRAWN:
+    if size * posterior.drawn_size <= MOST_DRAWN:
         return intervals(posterior, exact_draws(posterior, size, random_state), rows, prob)
     limits.check(
         size * classes, limits.TABLE_CELLS, "scores a row (draws × classes)", "Ask for fewer draws."
     )
-    batches = [len(range(size)[span]) for span in chunks(size, MOST_DRAWN // slots)]
     # Each block of rows meets the same draws.
-    seeds = np.random.default_rng(random_state).integers(2**63, size=len(batches))
-
-    def joint(batch: int) -> Joint:
-        return joint_of(posterior, exact_draws(posterior, batches[batch], seeds[batch]))
+    batches = seeded_batches(posterior, size, MOST_DRAWN, random_state)
 
     def bounds_of(part: Rows) -> Floats:
-        scores = in_threads(lambda batch: joint(batch).total(part), range(len(batches)))
+        scores = in_threads(lambda x: joint_of(posterior, x.draws(posterior)).total(part), batches)
         return _quantiles(classes, ends, np.concatenate(list(scores))).T
 
     blocks = chunks(max(1, rows.count), MOST_SCORES // (size * classes))
@@ -66,7 +61,7 @@ def _quantiles(classes: int, ends: Floats, joints: Floats) -> Floats:
     odds = joints.reshape(size, classes, joints.shape[1]).transpose(1, 2, 0).copy()
     np.maximum(odds, -1e300, out=odds)
     odds -= odds.max(axis=0)
-    np.exp(odds, out=odds)
+    odds = exponentials(odds)
     odds /= odds.sum(axis=0)
     odds.sort()  # This is faster than np.quantile.
     bounds = odds[..., below] + (ranks - below) * (odds[..., above] - odds[..., below])

@@ -7,11 +7,12 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import cache, cached_property, partial
 from typing import Any
 
 import numpy as np
 from numpy.polynomial import Chebyshev
+from numpy.polynomial.legendre import leggauss
 from scipy.special import logsumexp
 
 from bayesppl.arrays import Floats, Reals
@@ -24,6 +25,7 @@ from bayesppl.model import Posterior
 NODES = 64
 # The range kept is where the density is within this many nats of its peak.
 _DEPTH = 30
+_gauss_legendre = cache(leggauss)
 
 
 @dataclass(frozen=True, eq=False)
@@ -143,7 +145,7 @@ class MuPosterior:
         near = grid[[first, last + 1]]
         self._peak, self._width = near.mean(), (near[1] - near[0]) / 2
         self._ends = np.arcsinh((np.array([low, high]) - self._peak) / self._width)
-        points, weights = np.polynomial.legendre.leggauss(NODES)
+        points, weights = _gauss_legendre(NODES)
         half = (self._ends[1] - self._ends[0]) / 2
         t = self._ends.mean() + half * points
         log_weights = self._log_density_in(t) + np.log(weights * half)

@@ -9,9 +9,10 @@ from functools import partial
 import numpy as np
 
 from bayesppl.arrays import Floats, Ints
-from bayesppl.compiled import chunks, exp_of_negative, in_threads, kernel
+from bayesppl.compiled import chunks, in_threads, kernel
 from bayesppl.factors.encoding import Rows
 from bayesppl.factors.scorers import Joint
+from bayesppl.families.special import exponentials
 from bayesppl.model import Posterior
 
 # Two values of log α, each so low that α is 0 to a float, from which the limit is read off.
@@ -48,28 +49,15 @@ def log_odds(joint_at: JointAt, rows: Rows) -> Floats:
 
 
 def proba(joint_at: JointAt, rows: Rows) -> Floats:
-    odds = log_odds(joint_at, rows)
-    odds = _exponentials(odds)
+    odds = exponentials(log_odds(joint_at, rows))
     odds *= 1 / odds.sum(axis=0)
     return odds
 
 
 def log_proba(joint_at: JointAt, rows: Rows) -> Floats:
     odds = log_odds(joint_at, rows)
-    odds -= np.log(_exponentials(odds).sum(axis=0))
+    odds -= np.log(exponentials(odds).sum(axis=0))
     return odds
-
-
-def _exponentials(log_odds: Floats) -> Floats:
-    odds = np.empty(log_odds.shape)
-    _exp(log_odds.ravel(), odds.ravel())
-    return odds
-
-
-@kernel
-def _exp(logs: Floats, out: Floats) -> None:
-    for i in range(len(out)):
-        out[i] = exp_of_negative(logs[i])
 
 
 def best_class(joint_at: JointAt, rows: Rows) -> np.ndarray:

@@ -29,9 +29,10 @@ class Named(NamedTuple):
     @property
     def place(self) -> tuple[Any, ...]:
         """Picks the variable out of its parameter (..., classes, slots)."""
-        return (
-            (..., self.variable.slots) if self.variable.by_class else (..., 0, self.variable.slots)
-        )
+        slots: Any = self.variable.slots
+        if np.ndim(slots) == 1 and (np.diff(slots) == 1).all():  # A slice spares a copy.
+            slots = slice(slots[0], slots[-1] + 1)
+        return (..., slots) if self.variable.by_class else (..., 0, slots)
 
 
 class _Pick(NamedTuple):

@@ -31,7 +31,8 @@ def to_tree(naming: Naming, draws: Draws, chains: int) -> Tree:
         if naming.parts[named.part].log_scale:
             if values.min() < np.log(TINY):
                 logs[named.name] = by_chain(values, named.dims)
-            values = np.maximum(np.exp(values), TINY)
+            values = np.exp(values)
+            np.maximum(values, TINY, out=values)
         found[named.name] = by_chain(values, named.dims)
     found |= {name: by_chain(values, ()) for name, values in draws.hyperparameters.items()}
     if not found:

@@ -6,6 +6,7 @@ import numpy as np
 
 from bayesppl.arrays import Floats, Ints
 from bayesppl.families import Binned, Family, LogNormal, Normal, Poisson
+from bayesppl.families.special import exponentials
 from bayesppl.families.support import REAL_LINE
 from bayesppl.inference import predictions
 from bayesppl.inference.gathering import Labelled
@@ -32,7 +33,8 @@ def choose_families(
 
     ``trial`` fits one family to some of the columns. Ties go to the earlier, simpler candidate.
     """
-    most_distinct = max(len(np.unique(column[:100_000])) for column in values.T)
+    in_order = np.sort(values[:100_000], axis=0)
+    most_distinct = 1 + (in_order[1:] > in_order[:-1]).sum(axis=0).max()
     candidates = list[Family](UNBINNED)
     candidates += [Binned(n, mu=BINNED_MU) for n in BINS if n == BINS[0] or n < 2 * most_distinct]
     scores = np.full((len(candidates), values.shape[1]), -np.inf)
@@ -67,5 +69,5 @@ def _log_scores(posterior: Posterior, data: Labelled) -> Floats:
         joint = np.maximum(terms[1:] + terms[0], -1e300)
         joint -= joint.max(axis=1, keepdims=True)
         own = joint[:, data.labels[rows], np.arange(len(rows))]
-        total += np.maximum(own - np.log(np.exp(joint).sum(axis=1)), -50) @ weights[rows]
+        total += np.maximum(own - np.log(exponentials(joint).sum(axis=1)), -50) @ weights[rows]
     return total

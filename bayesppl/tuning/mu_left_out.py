@@ -19,13 +19,13 @@ from scipy.special import log_softmax, logsumexp
 
 from bayesppl.arrays import Floats, Ints
 from bayesppl.compiled import chunks
-from bayesppl.factors.encoding import Rows
+from bayesppl.factors.encoding import Rows, Values
 from bayesppl.factors.parts import Estimate
 from bayesppl.factors.scorers import Scorer, Terms
 from bayesppl.inference import predictions
 from bayesppl.inference.gathering import Labelled
 from bayesppl.inference.leave_one_out import Answers, alike, leave_one_out, leave_one_out_deciding
-from bayesppl.inference.mixture import MuPosterior
+from bayesppl.inference.mixture import MuPosterior, evidence_along_mu
 from bayesppl.model import Posterior
 from bayesppl.tuning.mu import (
     COARSE,
@@ -46,13 +46,17 @@ PREDICTIVE = Estimate("predictive")
 def leave_one_out_learning_mu(
     posterior: Posterior, setting: Any, data: Labelled, question: predictions.Question
 ) -> Answers:
-    """The answer for each row from the others, under the μ that they alone would learn.
+    """The answer for each row from the others, under any μ that they alone would learn.
 
     ``posterior`` is the one before μ is decided, and ``setting`` is the model's ``mu=``.
     """
-    if posterior.estimate.name == "ml":  # No μ makes a difference.
+    is_shared = is_shared_and_learned(setting)
+    moving = [
+        f for f, x in enumerate(posterior.factors) if x.learns_mu or (is_shared and x.follows_mu)
+    ]
+    if not moving or posterior.estimate.name == "ml":  # No μ makes a difference.
         return leave_one_out(posterior, data, question)
-    curves = Curves(posterior, data, is_shared_and_learned(setting))
+    curves = Curves(posterior, data, moving, is_shared)
     has_prior = curves.is_shared and not isinstance(setting, str)
     rows, per_row = np.arange(data.rows.count), len(curves.powers) * len(posterior.classes)
     parts = [rows[span] for span in chunks(len(rows), MOST_TERMS // (len(COARSE) * per_row))]
@@ -62,7 +66,7 @@ def leave_one_out_learning_mu(
     if curves.can_be_subtracted() and not has_prior:
         scores = np.hstack([_at_best_mu(curves, part) for part in parts])
     elif curves.can_be_subtracted() and is_averaged:
-        mu = decide(posterior).posterior.hyperparameters["mu"]
+        mu = MuPosterior(setting, partial(evidence_along_mu, posterior.factors))
         scores = np.hstack([_over_mu(curves, mu, part) for part in parts])
     if np.isnan(scores).any():
         return leave_one_out_deciding(posterior, data, question, lambda x: decide(x).posterior)
@@ -91,13 +95,12 @@ class Curves:
     Curve 0 is that of the shared μ, if there is one. A term that depends on no μ joins it.
     """
 
-    def __init__(self, posterior: Posterior, data: Labelled, is_shared: bool) -> None:
+    def __init__(
+        self, posterior: Posterior, data: Labelled, moving: list[int], is_shared: bool
+    ) -> None:
         self.posterior, factors = posterior, list[Any](posterior.factors)
         self.is_shared = is_shared and any(factor.follows_mu for factor in factors)
-        self.moving = [
-            f for f, x in enumerate(factors) if x.learns_mu or (is_shared and x.follows_mu)
-        ]
-        self.factors = [factors[f] for f in self.moving]
+        self.moving, self.factors = moving, [factors[f] for f in moving]
         self.data = data._replace(
             rows=Rows(data.rows.count, [data.rows.values[f] for f in self.moving])
         )
@@ -130,36 +133,38 @@ class Curves:
                 factor.with_mu(mu[..., curves], own=True) if factor.learns_mu else factor
             )
             np.add.at(evidence.T, curves, factors[-1].log_evidence().T)
-        terms = self._terms(factors, PREDICTIVE, len(mu), rows)
-        own = np.take_along_axis(terms, self.data.labels[rows][None, None, None], axis=2)[:, :, 0]
+        sums = partial(self._held_out, factors, len(mu), rows)
+        plain = sums(PREDICTIVE, np.ones(len(self.powers)))
+        own = plain[:, :, self.data.labels[rows], np.arange(len(rows))]
 
         def scores() -> Floats:
-            estimate = self.posterior.estimate
-            found = (
-                terms
-                if estimate.name == "predictive"
-                else self._terms(factors, estimate, len(mu), rows)
-            )
-            return self._by_curve(found * self.powers[:, None, None, None])
+            is_plain = self.posterior.estimate.name == "predictive" and (self.powers == 1).all()
+            return plain if is_plain else sums(self.posterior.estimate, self.powers)
 
-        return Along(evidence[..., None] - self._by_curve(own), scores)
+        return Along(evidence[..., None] - own, scores)
 
-    def _terms(self, factors: list[Any], estimate: Estimate, points: int, rows: Ints) -> Floats:
-        """Held-out terms × points × classes × rows."""
-        terms = np.empty((len(self.powers), points * len(self.posterior.classes), len(rows)))
+    def _held_out(
+        self, factors: list[Any], points: int, rows: Ints, estimate: Estimate, powers: Floats
+    ) -> Floats:
+        """Each curve's held-out terms, summed with powers: points × curves × classes × rows."""
+        sums = np.zeros((len(rows), self.count, points * len(self.posterior.classes)))
+        sizes = [len(self.posterior.powers[f]) for f in self.moving]
+        by_factor = np.split(powers, np.cumsum(sizes)[:-1])
         for label, weight, members in alike(self.data, rows):
-            pairs = zip(factors, self.data.rows[members].values, strict=True)
-            found = [f.scorer_without(label, weight, estimate).terms(x) for f, x in pairs]
-            terms[..., rows.searchsorted(members)] = np.concatenate(found)
-        return terms.reshape(len(terms), points, -1, len(rows))
+            values, own = self.data.rows[members].values, rows.searchsorted(members)
+            for f, factor in enumerate(factors):
+                scorer = factor.scorer_without(label, weight, estimate)
+                found = self._by_curve(scorer, values[f], self.curve_of[f], by_factor[f])
+                sums[own] += found.transpose(2, 0, 1)
+        return sums.reshape(len(rows), self.count, points, -1).transpose(2, 1, 3, 0)
 
-    def _by_curve(self, by_term: Floats) -> Floats:
-        """From terms × points × ..., to points × curves × ..."""
-        pairs = zip(self.curve_of, self.moving, strict=True)
-        curves = np.concatenate([x[: len(self.posterior.powers[f])] for x, f in pairs])
-        member = sparse.csc_array((np.ones(len(curves)), curves, np.arange(len(curves) + 1)))
-        sums = member @ by_term.reshape(len(curves), -1)
-        return sums.reshape(-1, *by_term.shape[1:]).swapaxes(0, 1)
+    def _by_curve(self, scorer: Scorer, values: Values, curves: Ints, powers: Floats) -> Floats:
+        """Curves × the scorer's classes × rows."""
+        if self.count == 1:
+            return scorer.total(values, powers)[None]
+        terms, size = scorer.terms(values), len(powers)
+        member = sparse.csc_array((powers, curves[:size], np.arange(size + 1)), (self.count, size))
+        return (member @ terms.reshape(size, -1)).reshape(-1, *terms.shape[1:])
 
 
 class Along(NamedTuple):

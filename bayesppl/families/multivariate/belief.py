@@ -13,8 +13,8 @@ from bayesppl.families.multivariate.comoments import Scatter, diagonal, outer
 from bayesppl.families.multivariate.correlation import Correlation
 from bayesppl.families.multivariate.density import (
     Elliptical,
+    Radial,
     cholesky,
-    log_density,
     observed_cells,
 )
 from bayesppl.families.normal_inverse_gamma import NormalInverseGamma
@@ -120,8 +120,8 @@ class NormalInverseWishart(Belief):
         remaining[remaining < 1e-7] = np.nan
         distance = (distance + taken * growth * cross**2 / remaining) * growth ** (2 * is_own)
         spread, cells = 1 + 1 / (self.kappa - weight * is_own), observed_cells(values)
-        log_det = log_det + np.log(remaining) + cells * np.log(spread)
-        return log_density(distance / spread, log_det, cells, self.nu - taken) * (cells > 0)
+        radial = Radial.of(log_det + np.log(remaining), cells, self.nu - taken, spread)
+        return radial.at(distance) * (cells > 0)
 
     def log_likelihood_variance(self, values: Floats) -> Floats:
         """Classes × rows: the variance under this belief of log Normal(row | m_k, Σ).

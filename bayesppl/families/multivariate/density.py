@@ -7,7 +7,7 @@ log|Λₘₘ|. So a few missing cells cost a small Cholesky factor, and not a la
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -34,24 +34,35 @@ class Forms(NamedTuple):
     log_det: Floats
 
 
-def log_density(distance: Floats, log_det: Floats, cells: Ints, dof: Floats | None) -> Floats:
-    """A Student-t whose scale matrix is M / dof or, with no dof, a Normal of covariance M.
+class Radial(NamedTuple):
+    """A log density as a function of the distance: a Student-t whose scale matrix is
+    spread · M / dof or, with no dof, a Normal of covariance spread · M."""
 
-    The distances may be overwritten.
-    """
-    if dof is None:
-        return distance * -0.5 - (log_det + cells * np.log(2 * np.pi)) / 2
-    constant = log_rising(dof / 2, cells / 2) - (log_det + cells * np.log(np.pi)) / 2
-    found = np.ascontiguousarray(distance)
-    _log1p_in_place(found.reshape(-1))
-    found *= (dof + cells) / -2
-    found += constant
-    return found
+    constant: Floats
+    slope: Floats | float
+    spread: Floats | float
+    is_student: bool
+
+    @classmethod
+    def of(cls, log_det: Floats, cells: Ints, dof: Floats | None, spread: Floats | float) -> Self:
+        """``log_det`` is that of M over the observed ``cells``."""
+        constant = -(log_det + cells * np.log(np.pi * spread)) / 2
+        if dof is None:
+            return cls(constant - cells * np.log(2) / 2, 0.5, spread, False)
+        return cls(constant + log_rising(dof / 2, cells / 2), (dof + cells) / 2, spread, True)
+
+    def at(self, distance: Floats) -> Floats:
+        found = np.divide(distance, self.spread, order="C")
+        if self.is_student:
+            _log1p_in_place(found.reshape(-1))
+        found *= -self.slope
+        found += self.constant
+        return found
 
 
 @dataclass(frozen=True, eq=False)
 class Elliptical:
-    """For each class, `log_density` with M = spread · matrix."""
+    """For each class, a `Radial` density about a centre, with M as its matrix."""
 
     centre: Floats  # classes × D
     matrix: Floats  # classes × D × D, or one for all
@@ -67,10 +78,10 @@ class Elliptical:
         """Classes × rows, for rows × D values with NaN for a missing cell."""
         distance, has_gap = np.zeros((len(self.centre), len(values))), np.zeros(len(values), bool)
         _distances(values, self._origin, self._bounds, *self._padded, distance, has_gap)
-        found = self._from(distance, self._log_det, np.array(values.shape[1]))
-        if len(gapped := np.flatnonzero(has_gap)):
+        found = self._of_complete_rows.at(distance)
+        if len(gapped := has_gap.nonzero()[0]):
             forms, cells = self.forms(values[gapped]), observed_cells(values[gapped])
-            found[:, gapped] = self._from(forms.distance, forms.log_det, cells) * (cells > 0)
+            found[:, gapped] = self._radial(forms.log_det, cells).at(forms.distance) * (cells > 0)
         return found
 
     def log_density_of_own(self, values: Floats) -> Floats:
@@ -82,11 +93,14 @@ class Elliptical:
         matrices = np.ascontiguousarray(self.matrix).reshape(-1, size, size)
         _forms_of_blocks(gaps, gaps, present, matrices, which, forms)
         found, cells = Forms(*forms.reshape(4, rows, classes, 1)), observed_cells(values)
-        return self._from(found.distance, found.log_det, cells[:, None, None])[..., 0].T
+        return self._radial(found.log_det, cells[:, None, None]).at(found.distance)[..., 0].T
 
-    def _from(self, distance: Floats, log_det: Floats, cells: Ints) -> Floats:
-        distance /= self.spread
-        return log_density(distance, log_det + cells * np.log(self.spread), cells, self.dof)
+    def _radial(self, log_det: Floats, cells: Ints) -> Radial:
+        return Radial.of(log_det, cells, self.dof, self.spread)
+
+    @cached_property
+    def _of_complete_rows(self) -> Radial:
+        return self._radial(self._log_det, np.array(self.centre.shape[-1]))
 
     def forms(self, values: Floats, other: Ints | None = None) -> Forms:
         """Those of the matrix alone. ``other`` is each row's class for u, which is otherwise g."""

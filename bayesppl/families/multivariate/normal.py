@@ -9,7 +9,7 @@ import numpy as np
 
 from bayesppl.arrays import Flags, Floats, Ints, evenly_spaced
 from bayesppl.compiled import chunks
-from bayesppl.data.stated import ByClass, by_class, require_by_class
+from bayesppl.data.stated import ByClass, by_class, is_keyed, require_by_class
 from bayesppl.display import abridged
 from bayesppl.factors.factor import Cells, Factor
 from bayesppl.factors.family import Assignment, Family
@@ -58,6 +58,8 @@ class MultivariateNormalFactor(Conjugate[NormalInverseWishart], Factor[GroupEnco
 
     def check(self) -> None:
         self.independent.check()
+        if not any(map(is_keyed, vars(self.family).values())):
+            return
         _, _, nu0, s0 = self._stated
         if self.family.shared and not all(_is_alike(setting) for setting in (nu0, s0)):
             raise ValueError(

@@ -35,6 +35,8 @@ class Imputed(Posterior):
     # The posterior whose own point estimate is that of this one.
     optimum: Callable[[Estimate], Posterior]
 
+    draws_independently = False
+
     @classmethod
     def of(
         cls,
