@@ -4,12 +4,12 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-import pandas as pd
 
 from bayesppl.arrays import Flags, Floats, Ints
 from bayesppl.checking.association import Coded, associate
 from bayesppl.checking.structure import Structure
 from bayesppl.compiled import chunks
+from bayesppl.data.codes import encode
 from bayesppl.data.table import Table
 
 # All the pairs of 200 columns are tested. Of more, these are the most correlated on a few rows.
@@ -35,11 +35,10 @@ def as_numbers(table: Table, positions: Ints, is_number: Flags) -> Floats:
     if is_number.any():
         values[is_number] = table.numbers(positions[is_number])[:].T
     if not is_number.all():
-        labels = pd.DataFrame(table.dense(positions[~is_number]))
-        for d, (_, column) in zip(np.flatnonzero(~is_number), labels.items(), strict=True):
-            codes, _ = pd.factorize(column)
+        coded = encode(table.labels(positions[~is_number]), lambda _, x, __: list(range(len(x))))
+        for d, codes in zip(np.flatnonzero(~is_number), coded.T, strict=True):
             ranks = np.argsort(np.argsort(-np.bincount(codes[codes >= 0]), kind="stable"))
-            values[d] = np.r_[ranks, np.nan][codes]
+            values[d] = np.append(ranks, np.nan)[codes]
     return values
 
 

@@ -2,10 +2,11 @@
 
 from collections.abc import Callable, Sequence
 from functools import partial, reduce
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
+from pandas.api.extensions import ExtensionArray
 
 from bayesppl.arrays import Flags, Ints
 from bayesppl.compiled import TILE, chunks, in_threads, kernel
@@ -18,17 +19,34 @@ type Numbering = Callable[[int, list[Any], Callable[[], Flags]], Sequence[int]]
 """Given a column's position, its labels and a way to ask which occur: each label's code."""
 
 
-def encode(part: pd.DataFrame | np.ndarray, numbering: Numbering) -> Ints:
-    """Codes, rows × columns, with -1 for a missing cell.
+class Declared(NamedTuple):
+    """A pandas categorical, taken apart."""
+
+    codes: Ints
+    labels: list[Any]
+
+
+type Column = np.ndarray | ExtensionArray | Declared
+
+
+def as_column(series: pd.Series) -> Column:
+    if isinstance(array := series.array, pd.Categorical):
+        return Declared(array.codes, _as_list(array.categories))
+    return series.to_numpy() if _is_plain_number(series) else array
+
+
+def encode(part: Sequence[Column] | np.ndarray, numbering: Numbering) -> Ints:
+    """Codes, rows × columns, with -1 for a missing cell, of an array or a list of columns.
 
     A column's labels are the observed ones, or a pandas categorical's declared ones.
     """
-    rows, width = part.shape
-    codes = np.empty((width, rows), np.int32)
-    if isinstance(part, pd.DataFrame) and not all(map(_is_plain_number, set(part.dtypes))):
-        columns, is_small = [column.array for _, column in part.items()], [False] * width
-    else:
-        columns, seen = _small_numbers(part, codes)
+    columns: list[Any] = list(part.T if isinstance(part, np.ndarray) else part)
+    first, width = columns[0], len(columns)
+    rows = len(first.codes if isinstance(first, Declared) else first)
+    codes, is_small = np.empty((width, rows), np.int32), [False] * width
+    if isinstance(part, np.ndarray) or all(isinstance(x, np.ndarray) for x in part):
+        arrays = [part] if isinstance(part, np.ndarray) else [x[:, None] for x in columns]
+        seen = _small_numbers(arrays, codes)
         is_small = (~seen[:, _SMALL]).tolist()
 
     def encode_column(d: int) -> None:
@@ -56,17 +74,12 @@ def _occurring(codes: list[int], column: Ints) -> Flags:
     return found if found.all() else np.isin(codes, column)
 
 
-def _is_plain_number(dtype: Any) -> bool:
-    return isinstance(dtype, np.dtype) and dtype.kind in "iufb"
+def _is_plain_number(series: pd.Series) -> bool:
+    return isinstance(series.dtype, np.dtype) and series.dtype.kind in "iufb"
 
 
-def _small_numbers(part: pd.DataFrame | np.ndarray, codes: Ints) -> tuple[list[Any], Flags]:
-    """Fill the codes in for small whole numbers. Return the columns, and which values each has."""
-    if isinstance(part, np.ndarray):
-        arrays, columns = [part], list(part.T)
-    else:
-        columns = [column.to_numpy() for _, column in part.items()]
-        arrays = [column[:, None] for column in columns]
+def _small_numbers(arrays: list[np.ndarray], codes: Ints) -> Flags:
+    """Fill the codes in for small whole numbers, and return which values each column has."""
 
     def copy(rows: slice) -> Flags:
         seen, start = np.zeros((len(codes), _SMALL + 2), np.bool_), 0
@@ -78,22 +91,24 @@ def _small_numbers(part: pd.DataFrame | np.ndarray, codes: Ints) -> tuple[list[A
             )
         return seen[:, 1:]
 
-    spans = chunks(max(1, len(part)), max(TILE, 2**20 // len(codes)))
-    return columns, reduce(np.logical_or, in_threads(copy, spans))
+    spans = chunks(max(1, codes.shape[1]), max(TILE, 2**20 // len(codes)))
+    return reduce(np.logical_or, in_threads(copy, spans))
 
 
-def _factorize(column: Any) -> tuple[Ints, list[Any]]:
-    if isinstance(column, pd.Categorical):
-        raw, labels = column.codes, column.categories
-    elif isinstance(column, np.ndarray):
-        raw, labels = pd.factorize(column, sort=column.dtype != object)
-    else:
-        raw, labels = column.factorize()
+def _factorize(column: Column) -> tuple[Ints, list[Any]]:
+    if isinstance(column, Declared):
+        return column
+    is_number = isinstance(column, np.ndarray)
+    raw, labels = pd.factorize(column, sort=True) if is_number else column.factorize()  # type: ignore[union-attr]
+    return raw, _as_list(labels)
+
+
+def _as_list(labels: Any) -> list[Any]:
     if labels.dtype.kind == "f":  # A missing cell turns a column of integer codes into floats.
-        return raw, [int(x) if x.is_integer() else x for x in labels.tolist()]
+        return [int(x) if x.is_integer() else x for x in labels.tolist()]
     if labels.dtype != object:
-        return raw, labels.tolist()
-    return raw, [x.item() if isinstance(x, np.generic) else x for x in labels.tolist()]
+        return labels.tolist()
+    return [x.item() if isinstance(x, np.generic) else x for x in labels.tolist()]
 
 
 @kernel

@@ -8,13 +8,13 @@ import pandas as pd
 
 from bayesppl import limits
 from bayesppl.arrays import Floats, Ints, Labels
-from bayesppl.data.codes import encode
+from bayesppl.data.codes import as_column, encode
 from bayesppl.data.matching import in_order
 
 
 def encode_labels(y: Any, rows: Ints | None = None) -> tuple[Labels, Ints]:
     """The observed classes, sorted, and each row's position among them."""
-    column = _as_column(y)
+    column = _one_dimensional(y)
     if rows is not None:
         column = column.take(rows)
     classes: list[Any] = []
@@ -30,7 +30,7 @@ def encode_labels(y: Any, rows: Ints | None = None) -> tuple[Labels, Ints]:
         return [position.get(label, -1) for label in labels]
 
     is_array = isinstance(column, np.ndarray)
-    codes = encode(column[:, None] if is_array else column.to_frame(), numbering)[:, 0]
+    codes = encode(column[:, None] if is_array else [as_column(column)], numbering)[:, 0]
     if len(codes) and codes.min() < 0:
         raise ValueError(
             f"{np.sum(codes < 0):,} of the {len(codes):,} class labels in y are missing (NaN). "
@@ -56,7 +56,7 @@ def as_classes(labels: Any) -> Labels:
     return np.fromiter(labels, object, len(labels))
 
 
-def _as_column(y: Any) -> Any:
+def _one_dimensional(y: Any) -> Any:
     if y is None:
         raise ValueError("NaiveBayes requires y to be passed, but the target y is None.")
     if hasattr(y, "to_pandas"):

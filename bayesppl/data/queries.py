@@ -14,7 +14,7 @@ def as_query(X: Any, names: Sequence[Hashable], named: bool) -> Table:
 
     Columns match by name where both have names, and else by position. A mapping may leave some out.
     """
-    table = X if isinstance(X, Table) else Table(X)
+    table = Table.of(X)
     if is_mapping(X):
         given = table.data.set_axis([names[p] for p in positions_of(X, names)], axis=1)
         table = Table(given.reindex(columns=names))
@@ -47,6 +47,7 @@ def _found(table: Table, names: Sequence[Hashable]) -> list[int]:
 
 
 def row_labels(X: Any, rows: int) -> pd.Index:
+    X = X.data if isinstance(X, Table) else X
     return X.index.to_flat_index() if isinstance(X, pd.DataFrame) else pd.RangeIndex(rows)
 
 

@@ -11,6 +11,7 @@ import pandas as pd
 from scipy import sparse
 
 from bayesppl.arrays import Flags, Floats, Ints, Labels
+from bayesppl.data.codes import Column, Declared, as_column
 
 _NUMBERS = {"integer", "floating", "mixed-integer-float", "decimal"}
 _DATES = {"date", "datetime", "datetime64", "time", "timedelta", "timedelta64", "period"}
@@ -60,27 +61,51 @@ def refuse_cells(bad: Flags, names: Sequence[Hashable], what: str, advice: str) 
 class Table:
     """A DataFrame, a 2-D array or a CSR matrix. Columns without names go by position."""
 
+    _taken: tuple["Table", Ints]
+
     def __init__(self, X: Any) -> None:
         self.data = _as_two_dimensional(X)
         self.rows, self.width = self.data.shape
+        # What has been read, by its positions. In a wide frame, pandas costs more than the model.
         self._numbers: dict[bytes, Numbers] = {}
+        self._labels: dict[bytes, list[Column]] = {}
         self.is_frame = isinstance(self.data, pd.DataFrame)
         if self.is_frame and not self.data.columns.is_unique:
             twice = self.data.columns[self.data.columns.duplicated()][0]
             raise ValueError(f"Two columns are called {twice!r}. Rename or drop one.")
+        # How its file was read, if it came from one.
+        self.reading = self.data.attrs.get("reading") if self.is_frame else None
         self.named = self.is_frame and (is_mapping(X) or hasattr(X, "columns") or _is_records(X))
         self.names: Sequence[Hashable] = (
             self.data.columns.tolist() if self.named else range(self.width)
         )
+
+    @classmethod
+    def of(cls, X: Any) -> "Table":
+        return X if isinstance(X, Table) else cls(X)
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self.rows, self.width
 
     def names_at(self, positions: Ints) -> Sequence[Hashable]:
         return self.names if len(positions) == self.width else [self.names[p] for p in positions]
 
     def take(self, rows: Ints) -> "Table":
         part = copy(self)
-        part.data, part.rows = self.data.iloc[rows] if self.is_frame else self.data[rows], len(rows)
-        part._numbers = {}
+        vars(part).pop("data", None)
+        part.rows, part._taken = len(rows), (self, rows)
+        part._numbers, part._labels = {}, {}
+        for key, columns in self._labels.items():
+            if len(declared := [x for x in columns if isinstance(x, Declared)]) == len(columns):
+                part._labels[key] = [Declared(codes[rows], labels) for codes, labels in declared]
         return part
+
+    @cached_property
+    def data(self) -> Any:
+        """The cells of a part are copied only if something asks for them."""
+        whole, rows = self._taken
+        return whole.data.iloc[rows] if self.is_frame else whole.data[rows]
 
     def select(self, positions: Ints) -> Any:
         if len(positions) == self.width:
@@ -142,6 +167,14 @@ class Table:
                 return Numbers(array, names)
         columns = (column for _, column in pd.DataFrame(part).items())
         return Numbers(list(map(_as_numbers, columns, names)), names)
+
+    def labels(self, positions: Ints) -> list[Column] | np.ndarray:
+        """These columns, as `encode` takes them."""
+        if not self.is_frame:
+            return self.dense(positions)
+        if (key := positions.tobytes()) not in self._labels:
+            self._labels[key] = [as_column(x) for _, x in self.select(positions).items()]
+        return self._labels[key]
 
     def dense(self, positions: Ints) -> Any:
         if sparse.issparse(self.data):

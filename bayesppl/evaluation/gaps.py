@@ -16,6 +16,7 @@ from sklearn.base import BaseEstimator
 
 from bayesppl.arrays import Flags, Floats, Ints
 from bayesppl.classifier import NaiveBayes
+from bayesppl.data.table import Table
 from bayesppl.evaluation.measures import LOSS_CAP
 from bayesppl.evaluation.refitting import is_naive_bayes
 from bayesppl.evaluation.result import Evaluation
@@ -107,5 +108,4 @@ def _normal_columns(model: NaiveBayes, X: Any, y: Any) -> Floats:
     families = model.with_params().fit(X, y).families_.values()
     if not (chosen := [j for j, f in enumerate(families) if isinstance(f, Normal | LogNormal)]):
         return np.empty((len(y), 0))
-    frame = X.to_pandas() if hasattr(X, "to_pandas") else pd.DataFrame(X)
-    return frame.iloc[:, chosen].to_numpy(float, na_value=np.nan)
+    return np.asarray(Table.of(X).numbers(np.array(chosen))[:], np.float64)

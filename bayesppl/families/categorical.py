@@ -7,10 +7,9 @@ from functools import cached_property
 from typing import Any, ClassVar, Self
 
 import numpy as np
-import pandas as pd
 
 from bayesppl.arrays import Flags, Floats, Ints
-from bayesppl.data.codes import encode
+from bayesppl.data.codes import Declared, encode
 from bayesppl.data.matching import LabelIndex, as_text_too, in_order, union
 from bayesppl.data.stated import is_keyed
 from bayesppl.data.table import Table
@@ -28,8 +27,7 @@ class LabelEncoding(CodeEncoding):
         weights: Floats | None,
         declared: Mapping[int, Sequence[Any]],
     ) -> tuple[Self, Ints]:
-        part = table.dense(self.positions)
-        dtypes = list(part.dtypes) if table.is_frame else [None] * len(self.positions)
+        part = table.labels(self.positions)
         levels: list[Sequence[Any]] = [[]] * len(self.positions)
         extra = [declared.get(position) for position in self.positions.tolist()]
         for family, columns in families.groups():
@@ -39,7 +37,8 @@ class LabelEncoding(CodeEncoding):
         def numbering(d: int, labels: list[Any], _: object) -> list[int]:
             if np.inf in labels[:1] + labels[-1:] or -np.inf in labels[:1] + labels[-1:]:
                 raise ValueError(f"Column {self.names[d]!r} holds infinity. Replace it with NaN.")
-            levels[d] = labels if isinstance(dtypes[d], pd.CategoricalDtype) else in_order(labels)
+            is_declared = table.is_frame and isinstance(part[d], Declared)
+            levels[d] = labels if is_declared else in_order(labels)
             if more := extra[d]:
                 # A base may spell an observed level another way; only its other keys are new.
                 found = LabelIndex(more).find(labels)
@@ -62,13 +61,15 @@ class LabelEncoding(CodeEncoding):
         unseen: dict[int, list[Any]] = {}
 
         def numbering(d: int, labels: list[Any], occurring: Callable[[], Flags]) -> list[int]:
+            if labels == self.levels[d]:
+                return list(range(len(labels)))
             found = self._indexes[d].find(labels)
             if -1 in found and self.levels[d]:
                 rows = zip(labels, found, occurring(), strict=True)
                 unseen[d] = [label for label, code, occurs in rows if occurs and code < 0]
             return found
 
-        codes = encode(table.dense(self.positions), numbering)
+        codes = encode(table.labels(self.positions), numbering)
         warn_of_unseen([self._unseen(d, unseen[d]) for d in sorted(unseen) if unseen[d]])
         return codes
 

@@ -59,11 +59,10 @@ def _stacked(first: Table, second: Table) -> Table:
             for d, name in enumerate(first.names)
         }
         data = pd.DataFrame(columns)
-        data.attrs = first.data.attrs if first.is_frame else {}
     else:
         data = np.vstack([first.data, second.data])
     table = Table(data)
-    table.names, table.named = first.names, first.named
+    table.names, table.named, table.reading = first.names, first.named, first.reading
     return table
 
 

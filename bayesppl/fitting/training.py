@@ -36,11 +36,11 @@ class Training(NamedTuple):
 
     @classmethod
     def of(cls, X: Any, y: Any, sample_weight: Any = None, classes: Any = None) -> "Training":
-        table = X if isinstance(X, Table) else Table(X)
+        table = Table.of(X)
         if not table.rows or not table.width:
             empty = "feature(s)" if table.rows else "sample(s)"
             raise ValueError(
-                f"X has 0 {empty} (shape={table.data.shape}) while a minimum of 1 is required."
+                f"X has 0 {empty} (shape={table.shape}) while a minimum of 1 is required."
             )
         weights = as_weights(sample_weight, table.rows)
         if y is not None and hasattr(y, "__len__") and len(y) != table.rows:
@@ -100,9 +100,8 @@ def _schema_of(
 ) -> Schema:
     table = training.table
     numeric = table.numeric_flags(counts_words(settings.numeric))
-    reading = table.data.attrs.get("reading") if table.is_frame else None
     schema = Schema(
-        table.names, table.named, numeric, training.classes, table.types(), reading=reading
+        table.names, table.named, numeric, training.classes, table.types(), reading=table.reading
     )
     if whole:
         schema = replace(schema, values_seen=whole.schema.values_seen)

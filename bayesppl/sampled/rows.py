@@ -38,7 +38,7 @@ class ReadColumn(NamedTuple):
             codes = LabelEncoding(at, [self.name], [self.levels]).read(table, _PLAIN_LABELS)
         else:
             index = LabelIndex(self.levels)
-            codes = encode(table.dense(at), lambda _, labels, __: index.find(labels))
+            codes = encode(table.labels(at), lambda _, labels, __: index.find(labels))
         return np.where(codes[:, 0] < 0, np.nan, codes[:, 0])
 
 

@@ -25,6 +25,7 @@ from bayesppl.evaluation import (
     make_splits,
 )
 from bayesppl.evaluation.protocols import evaluate_each
+from bayesppl.evaluation.refitting import is_naive_bayes
 from bayesppl.factors.parts import ESTIMATES
 from bayesppl.families import UnseenValueWarning
 from bayesppl.fitting.conflict import conflict_table
@@ -43,7 +44,9 @@ def investigate(model: NaiveBayes, X: Any, y: Any, with_sampler: bool, seed: int
     """Fit a copy of the model, and ask every question. Only the first must have an answer."""
     require_classes(X, y)
     model = model.with_params().fit(X, y)
-    notes, X = _notes(X, y), _own_copy(X)
+    notes, given = _notes(X, y), _own_copy(X)
+    # One reading of the table serves every step, unless a subclass may want the user's own kind.
+    X = Table(given) if is_naive_bayes(model) else given
     plan, failures = Plan.of(model), Failures()
     columns = describe_columns(model.fitted).iloc[1:][["family", "levels", "missing"]]
     tuning, sweeps = _tuning(model, plan), []
@@ -81,7 +84,7 @@ def investigate(model: NaiveBayes, X: Any, y: Any, with_sampler: bool, seed: int
             verification = verify(model, random_state=seed)
     return Results(
         model=model,
-        X=X,
+        X=given,
         random_state=seed,
         plan=plan,
         columns=columns,
@@ -160,7 +163,7 @@ def _sweep(model: NaiveBayes, X: Any, y: Any, over: str, plan: Plan, seed: int) 
     path = sweep(model, X, y, plan.sweep_protocol, over=over, random_state=seed)
     if plan.follows_rows and path.findings and len(path.findings.fragile_positions):
         fragile = path.findings.fragile_positions[:FOLLOWED_ROWS]
-        queries = Table(X).take(fragile).data
+        queries = Table.of(X).take(fragile).data
         queries = pd.DataFrame(queries, fragile) if isinstance(queries, np.ndarray) else queries
         path.follow(queries, random_state=seed)
     return path

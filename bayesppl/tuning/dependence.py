@@ -60,7 +60,7 @@ def _commonest_levels(table: Table, positions: Ints, weights: Floats) -> list[Ma
         return [place[label] for label in labels]
 
     found = []
-    for d, codes in enumerate(encode(table.dense(positions), numbering).T):
+    for d, codes in enumerate(encode(table.labels(positions), numbering).T):
         counts = np.bincount(codes + 1, weights)[1:]
         commonest = np.argsort(-counts, kind="stable")[:MOST_LEVELS_IN_A_COLUMN]
         found.append(tuple(levels[d][i] for i in np.sort(commonest) if counts[i]))

@@ -41,7 +41,7 @@ class AddedFamily(Family):
         of labels that are new."""
         if not self._indexes:
             return np.empty((table.rows, 0), np.int32)
-        part = table.dense(positions[np.array(self.is_label)])
+        part = table.labels(positions[np.array(self.is_label)])
         return encode(part, lambda d, labels, _: self._indexes[d].find(labels))
 
     def numbers(self, table: Table, positions: Ints) -> Floats:
