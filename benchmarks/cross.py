@@ -2,25 +2,31 @@
 
 python -m benchmarks.cross [PAIRS] [--exact]
 
-Each option runs alone, and then in PAIRS seeded pairs. --exact leaves out those that sample.
+Each option runs alone, and then in PAIRS seeded pairs, on every core. --exact leaves out those that sample.
 """
 
+import json
 import pickle
 import sys
 import tempfile
+import traceback
 import warnings
 from collections import Counter
 from pathlib import Path
 
+import dask.dataframe as dd
+import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
 import preliz as pz
+import pymc as pm
+from joblib import Parallel, delayed
 from numpy.testing import assert_allclose
 from sklearn.base import clone
 
 import bayesppl as bp
 
-ROWS = 48
+ROWS, PACKAGE = 48, Path(bp.__file__).parent
 
 
 def table(seed):
@@ -51,6 +57,13 @@ def earlier_study(params, seed):
     return bp.NaiveBayes(**structure).fit(X, y).as_prior()
 
 
+def by_shape(x):
+    centre = pm.Normal("centre", x.mean(), 2 * x.std(), dims="class")
+    shift = pm.ZeroSumNormal("shift", x.std(), dims="shape")
+    scale = pm.HalfNormal("scale", x.std())
+    return lambda k, shape: pm.Normal.dist(mu=centre[k] + shift[shape], sigma=scale)
+
+
 EXACT = {
     "default": {},
     **{name: {"estimate": name} for name in ("ml", "laplace", "map", "plugin")},
@@ -62,9 +75,11 @@ EXACT = {
     "prior on mu": {"mu": pz.LogNormal(1, 1)},
     "marginal": {"base": "marginal"},
     "class_alpha": {"class_alpha": {"A": 5}},
+    "uniform shares": {"class_prior": "uniform"},
     "fixed shares": {"class_prior": [0.7, 0.2, 0.1]},
     "uncertain shares": {"class_prior": pz.Dirichlet([7, 2, 1])},
     "prior by class": {"columns": {"length": bp.Normal(m0={"A": -1}, kappa0={"A": 5})}},
+    "base by class": {"columns": {"shape": bp.Categorical(base={"A": {"o": 0.9, "x": 0.1}})}},
     "earlier study": {"prior_weight": 0.4},
     "LogNormal": {"columns": {"mass": bp.LogNormal()}},
     "Poisson": {"columns": {"visits": bp.Poisson()}},
@@ -79,12 +94,14 @@ EXACT = {
     "tree": {"dependence": "tree"},
     "auto": {"numeric": "auto"},
     "fixed powers": {"attribute_weights": {"flag": 0.5}},
+    "shared power": {"attribute_weights": "shared"},
     "learned powers": {"attribute_weights": "loo"},
     "best": {"numeric": "auto", "dependence": "auto", "attribute_weights": "loo"},
 }
 SAMPLED = {
     "StudentT": {"columns": {"length": bp.StudentT()}, "random_state": 0},
     "Ordinal": {"columns": {"colour": bp.Ordinal(list("rgbk"))}, "random_state": 0},
+    "Sampled": {"columns": {"length": bp.Sampled(by_shape, given="shape")}, "random_state": 0},
 }
 
 
@@ -135,6 +152,20 @@ class Cell:
     def partial_fit(self):
         self._same(self._fit(np.arange(9)).partial_fit(self.X[9:], self.y[9:]))
 
+    def dask(self):
+        frame = dd.from_pandas(self.X.assign(y=self.y), npartitions=3)
+        found = self.model.predict_proba(frame[list(self.X)]).compute()
+        assert_allclose(found, self.model.predict_proba(self.X))
+        self._same(clone(self.unfitted).fit(frame[list(self.X)], frame["y"]))
+
+    def unlabelled(self):
+        # Rows with no class and no cell say nothing, but they take the sampler's way.
+        blank = self.X[:2].mask(np.ones((2, self.X.shape[1]), bool))
+        found = (
+            clone(self.unfitted).set_params(random_state=0).fit(self.X, self.y, unlabelled=blank)
+        )
+        assert_allclose(found.predict_proba(self.Q), self.model.predict_proba(self.Q), atol=0.06)
+
     def with_params(self):
         self._same(
             self.model.with_params(prior_weight=0.9).with_params(**self.unfitted.get_params())
@@ -143,7 +174,7 @@ class Cell:
     def save(self):
         with tempfile.TemporaryDirectory() as folder:
             self.model.save(Path(folder, "model"))
-            self._same(bp.load(Path(folder, "model")))
+            self._same(bp.load(Path(folder, "model"), by_shape))
         self._same(pickle.loads(pickle.dumps(self.model)))
 
     def _held_out(self, cv, splits):
@@ -157,6 +188,13 @@ class Cell:
 
     def folds(self):
         self._held_out(FOLDS, FOLDS)
+
+    def prevalence(self):
+        shares = {"A": 0.1, "B": 0.3, "C": 0.6}
+        found = bp.evaluate(self.unfitted, self.X, self.y, FOLDS, prevalence=shares).proba
+        train, test = FOLDS[0]
+        expected = self._fit(train, class_prior=shares).predict_proba(self.X.iloc[test])
+        assert_allclose(found[test], expected, atol=self.tolerance, equal_nan=False)
 
     def sweep(self):
         path = bp.sweep(self.unfitted, self.X, self.y, FOLDS, mu=[0.5, 20])
@@ -221,9 +259,24 @@ class Cell:
         names = set(self.model.to_pymc(self.X, self.y).named_vars)
         assert set(self.model.sample(draws=2, chains=1).posterior) <= names
 
+    def verify(self):
+        found = bp.verify(self.model)
+        assert found.passed, found.verdict
+
+    def plots(self):
+        figures = [
+            bp.plots.explanation(self.model, self.Q),
+            bp.plots.intervals(self.model, self.Q),
+            bp.plots.parameters(self.model, "flag"),
+            bp.plots.predictive(self.model, "mass", self.X, self.y, draws=3),
+            bp.plots.densities(self.model, self.X, self.y, "mass"),
+            bp.plots.nomogram(self.model, self.X),
+        ]
+        assert all(any(axes.has_data() for axes in figure.axes) for figure in figures)
+
     def study(self):
         result = bp.study(self.X, self.y, self.unfitted, verify=False)
-        assert result.answer
+        assert json.dumps(result.to_dict(), allow_nan=False)
         assert not result.failed, result.failed
 
 
@@ -249,25 +302,31 @@ def outcomes(params, seed, verbs=VERBS):
             getattr(cell, verb)()
             yield verb, "right", ""
         except Exception as error:
-            yield (
-                verb,
-                "refused" if type(error) is ValueError else "wrong",
-                f"{error!s:.400} {type(error).__name__}",
-            )
+            # NumPy's own ValueError is no refusal.
+            raiser = traceback.extract_tb(error.__traceback__)[-1]
+            is_ours = PACKAGE in Path(raiser.filename).parents and raiser.line.startswith("raise")
+            outcome = "refused" if type(error) is ValueError and is_ours else "wrong"
+            yield verb, outcome, f"{error!s:.400} ({type(error).__name__})"
 
 
-def main(pairs=0, options=EXACT | SAMPLED):
+def outcomes_of_pair(first, second, seed):
+    warnings.simplefilter("ignore")
+    options = EXACT | SAMPLED
+    found = list(outcomes(combined(options[first], options[second]), seed))
+    plt.close("all")
+    return f"{first} + {second}, seed {seed}", found
+
+
+def main(pairs, options):
     rng, tally, reasons = np.random.default_rng(0), Counter(), Counter()
     cases = [(name,) * 2 for name in options]
     cases += [tuple(rng.choice(list(options), 2, replace=False)) for _ in range(pairs)]
-    for seed, (first, second) in enumerate(cases):
-        for verb, outcome, why in outcomes(combined(options[first], options[second]), seed):
+    jobs = (delayed(outcomes_of_pair)(*case, seed) for seed, case in enumerate(cases))
+    for case, found in Parallel(-1, return_as="generator")(jobs):
+        for verb, outcome, why in found:
             tally[outcome] += 1
             if outcome == "wrong":
-                print(
-                    f"WRONG: {first} + {second}, seed {seed}, {verb}: {' '.join(why.split())}",
-                    flush=True,
-                )
+                print(f"WRONG: {case}, {verb}: {' '.join(why.split())}", flush=True)
             elif outcome == "refused":
                 reasons[verb, why] += 1
     for (verb, why), count in sorted(reasons.items()):
@@ -276,6 +335,5 @@ def main(pairs=0, options=EXACT | SAMPLED):
 
 
 if __name__ == "__main__":
-    warnings.simplefilter("ignore")
     pairs = next((int(word) for word in sys.argv[1:] if word.isdigit()), 0)
     main(pairs, EXACT if "--exact" in sys.argv else EXACT | SAMPLED)

@@ -1,12 +1,14 @@
 """Centred moments of each pair of columns."""
 
 from dataclasses import dataclass
+from itertools import pairwise
 from math import isqrt
 from typing import NamedTuple, Self
 
 import numpy as np
 
 from bayesppl.arrays import Floats, Ints
+from bayesppl.compiled import kernel
 from bayesppl.factors.statistics import Statistics
 from bayesppl.families.moments import Moments
 
@@ -41,11 +43,12 @@ class CoMoments(Statistics):
         found = np.zeros((3, classes, size, size))
         # 16-bit keys get a radix sort.
         order, ends = labels.astype(np.int16).argsort(kind="stable"), np.bincount(labels).cumsum()
-        values = np.ascontiguousarray(values, np.float64)
         with np.errstate(over="ignore", invalid="ignore"):  # `Moments.check` names the column.
-            for k, members in enumerate(np.split(order, ends[:-1])):
-                if len(members):
-                    _of_one_class(values.take(members, axis=0), weights[members], found[:, k])
+            for k, (start, stop) in enumerate(pairwise([0, *ends.tolist()])):
+                if stop > start:
+                    found[0, k], found[1, k], found[2, k] = _of_one_class(
+                        values, order[start:stop], weights
+                    )
         return cls(*_flat(found))
 
     def plus(self, other: Self) -> Self:
@@ -76,26 +79,49 @@ class CoMoments(Statistics):
         return bool((count < (1 - 1e-12) * diagonal(count)[..., None]).any())
 
 
-def _of_one_class(x: Floats, weights: Floats, out: Floats) -> None:
-    """Write the three fields to ``out``. The rows ``x`` are overwritten."""
-    # Measuring from one of its own values keeps a constant column exactly constant.
-    missing, roots = np.isnan(x), np.sqrt(weights)[:, None]
-    if not missing.any():
-        x -= (pivot := x[0].copy())
-        x -= (offset := weights @ x / weights.sum())
-        if (weights != 1).any():
-            x *= roots
-        out[0], out[1], out[2] = weights.sum(), (pivot + offset)[:, None], x.T @ x
-        return
-    pivot = np.nan_to_num(x[missing.argmin(axis=0), np.arange(x.shape[1])])
-    present, x = roots * ~missing, np.where(missing, 0.0, x - pivot) * roots
+def _of_one_class(values: Floats, rows: Ints, weights: Floats) -> tuple[Floats, Floats, Floats]:
+    """The three fields of some rows, each broadcasting to D × D."""
+    x, count, mean = np.empty((len(rows), values.shape[1])), *np.zeros((2, values.shape[1]))
+    if not _centre(values, rows, weights, x, count, mean):
+        return count, mean[:, None], x.T @ x
+    present = np.sqrt(weights[rows, None]) * ~np.isnan(values[rows])
     count = present.T @ present
-    offset = (roots * x).sum(axis=0) / np.maximum(count.diagonal(), 1e-300)
-    x -= present * offset
+    # A column's mean over the rows that have another too, less its mean over all its own.
     shift = x.T @ present / np.maximum(count, 1e-300)
     np.fill_diagonal(shift, 0)
-    mean = np.where(count > 0, (pivot + offset)[:, None] + shift, 0.0)
-    out[0], out[1], out[2] = count, mean, x.T @ x - count * shift * shift.T
+    return count, np.where(count > 0, mean[:, None] + shift, 0.0), x.T @ x - count * shift * shift.T
+
+
+@kernel
+def _centre(
+    values: Floats, rows: Ints, weights: Floats, out: Floats, out_count: Floats, out_mean: Floats
+) -> bool:
+    """Copy deviations from the mean, times √weight, with 0 if missing. Return whether any is."""
+    # Measuring from one of its own values keeps a constant column exactly constant.
+    size, has_gap = values.shape[1], False
+    pivot, offset = np.zeros(size), np.zeros(size)
+    for d in range(size):
+        for row in rows:
+            if values[row, d] == values[row, d]:
+                pivot[d] = values[row, d]
+                break
+    for i, row in enumerate(rows):
+        gaps, weight = out[i], weights[row]
+        for d in range(size):
+            gaps[d] = values[row, d] - pivot[d]
+        for d in range(size):
+            is_there = gaps[d] == gaps[d]
+            out_count[d] += weight if is_there else 0.0
+            offset[d] += weight * gaps[d] if is_there else 0.0
+            has_gap |= not is_there
+    for d in range(size):
+        offset[d] /= max(out_count[d], 1e-300)
+        out_mean[d] = pivot[d] + offset[d]
+    for i, row in enumerate(rows):
+        gaps, root = out[i], np.sqrt(weights[row])
+        for d in range(size):
+            gaps[d] = (gaps[d] - offset[d]) * root if gaps[d] == gaps[d] else 0.0
+    return has_gap
 
 
 def outer(vectors: np.ndarray) -> np.ndarray:

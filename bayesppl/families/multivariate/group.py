@@ -28,7 +28,7 @@ class GroupEncoding(Encoding):
         weights: Floats | None,
         declared: Mapping[int, Sequence[Any]],
     ) -> tuple[Self, Values]:
-        for d in np.flatnonzero(~table.numeric_flags()[self.positions]).tolist():
+        for d in (~table.numeric_flags()[self.positions]).nonzero()[0].tolist():
             if not table.is_frame or table.data.iloc[:, self.positions[d]].notna().any():
                 raise ValueError(
                     f"Column {self.names[d]!r} holds labels, but {type(families[0]).__name__} "
