@@ -2,7 +2,8 @@
 
 python -m benchmarks.cross [PAIRS] [--exact]
 
-Each option runs alone, and then in PAIRS seeded pairs, on every core. --exact leaves out those that sample.
+Each option runs alone, and then in PAIRS seeded pairs, on every core.
+--exact leaves out those that sample.
 """
 
 import json

@@ -98,3 +98,25 @@ def test_a_family_that_a_later_group_overrides_is_not_swept_or_revived():
     assert swept_priors(overriding.fitted) == swept_priors(plain.fitted)
     changed = overriding.with_params(columns__skewed__nu0=9)
     assert changed.families_["skewed"] == bp.MultivariateNormal(nu0=9)
+
+
+@pytest.mark.parametrize(
+    "params",
+    [{"numeric": bp.Binned(4)}, {"numeric": "auto"}, {"dependence": {"a": "skewed"}}],
+    ids=str,
+)
+def test_bins_at_quantiles_take_an_earlier_studys_edges(params):
+    (before, known), (X, y) = survey(40, 1), survey(200)
+    is_auto = params.get("numeric") == "auto"
+    earlier = bp.NaiveBayes(**{"numeric": bp.Binned(4)} if is_auto else params).fit(before, known)
+    later = bp.NaiveBayes(prior=earlier.as_prior(), class_prior="uniform", **params).fit(X, y)
+
+    edges = {X.columns[p]: own for p, own in earlier.fitted.levels.items()}
+    assert X["skewed"].max() > edges["skewed"][-1]
+    stated = {
+        name: bp.Binned(edges=[-np.inf, *own[1:-1], np.inf], mu=later.families_[name].mu)
+        for name, own in edges.items()
+    }
+    together = bp.NaiveBayes(columns=stated, class_prior="uniform", **params)
+    together.fit(pd.concat([before, X]), np.r_[known, y])
+    np.testing.assert_allclose(later.predict_proba(X), together.predict_proba(X))

@@ -37,7 +37,7 @@ class Encoding(ABC):
     ) -> tuple[Self, Values]:
         """The encoding with its levels set, and the values of the training rows.
 
-        ``declared`` gives levels, by column position, that the rows may lack.
+        ``declared`` gives, by column position, levels that the rows may lack, or edges to keep.
         """
         return self, self.read(table, families)
 

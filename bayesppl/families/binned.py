@@ -38,8 +38,9 @@ class BinEncoding(CodeEncoding):
             else:
                 self._require_within(own, columns, family.edges)
                 found = [list(family.edges)] * len(columns)
+            takes_declared = declared if family.edges is None else {}
             for d, cuts in zip(columns.tolist(), found, strict=True):
-                edges[d] = cuts
+                edges[d] = list(takes_declared.get(self.positions[d], cuts))
         encoding = replace(self, levels=edges)
         return encoding, encoding._binned(values)
 

@@ -5,6 +5,7 @@ For a conjugate factor, that is the initial prior updated with the earlier stati
 
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, replace
+from itertools import repeat
 from typing import Any, Self
 
 import numpy as np
@@ -14,9 +15,10 @@ from bayesppl.data.matching import LabelIndex
 from bayesppl.display import counted
 from bayesppl.factors.factor import Factor
 from bayesppl.factors.family import Family
+from bayesppl.families.binned import BinEncoding, Binned
 from bayesppl.families.two_valued import ValuesSeen
 from bayesppl.fitting.alignment import Tally, summed
-from bayesppl.tuning.families import UNBINNED
+from bayesppl.tuning.families import BINNED_MU, UNBINNED
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -66,7 +68,19 @@ class EarlierStudy:
         for family in UNBINNED:
             for tally in (tally for tally in self.tallies if tally.family is type(family)):
                 families |= dict.fromkeys(positions[tally.encoding.positions].tolist(), family)
-        return families
+        edges = self.edges_in(names).items()
+        return families | {p: Binned(len(own) - 1, mu=BINNED_MU) for p, own in edges}
+
+    def edges_in(self, names: Sequence[Hashable]) -> dict[int, Sequence[float]]:
+        """The edges of each column that it cut into bins, by position."""
+        positions, edges = self.positions_in(names), dict[int, Sequence[float]]()
+        for encoding in (tally.encoding for tally in self.tallies):
+            kinds = getattr(encoding, "kinds", repeat(type(encoding)))
+            columns = zip(
+                positions[encoding.positions].tolist(), kinds, encoding.levels, strict=False
+            )
+            edges |= {p: own for p, kind, own in columns if kind is BinEncoding and len(own) > 2}
+        return edges
 
     def lend(
         self, factors: Sequence[Factor[Any]], names: Sequence[Hashable], weight: float

@@ -1,5 +1,6 @@
 """From a table to a fit."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -10,6 +11,7 @@ from bayesppl.data.labels import as_weights, codes_among, encode_labels
 from bayesppl.data.table import Table
 from bayesppl.factors.encoding import Rows
 from bayesppl.factors.family import Family
+from bayesppl.families import Binned
 from bayesppl.families.forest import ForestFactor
 from bayesppl.families.smoothing import NAIVE
 from bayesppl.families.two_valued import NONE_SEEN, ValuesSeen
@@ -77,7 +79,7 @@ def fit_table(
     """
     table, weights = training.table, training.weights
     schema = _schema_of(settings, training, whole, labelled)
-    declared, factors, values = whole.own_levels if whole else {}, [], []
+    declared, factors, values = _declared(settings, schema, whole), [], []
     for factor in empty_factors(schema, settings):
         encoding, read = factor.encoding.learn(table, factor.families, weights, declared)
         factors.append(
@@ -93,6 +95,16 @@ def fit_table(
         powers = learn_powers(plain, data, settings.attribute_weights == "shared", fit.own_factors)
         fit = replace(fit, schema=replace(schema, powers=powers))
     return fit, data
+
+
+def _declared(settings: Settings, schema: Schema, whole: Fit | None) -> dict[int, Sequence[Any]]:
+    """An earlier study's edges, in which it counted; and the levels of the whole table, but not
+    its edges, which held-out rows must have no say in."""
+    declared = settings.prior.edges_in(schema.names) if settings.prior else {}
+    if whole:
+        families, levels = whole.assigned.families, whole.own_levels.items()
+        declared |= {p: own for p, own in levels if not isinstance(families[p], Binned)}
+    return declared
 
 
 def _schema_of(
@@ -163,7 +175,7 @@ def _best_parents(
     edgeless = next(empty_factors(replace(schema, structure=roots), plain))
     assert isinstance(edgeless, ForestFactor)
     table, _, labels, weights = training
-    declared = whole.own_levels if whole else {}
+    declared = _declared(settings, schema, whole)
     encoding, codes = edgeless.encoding.learn(table, edgeless.families, weights, declared)
     data = Labelled(Rows(table.rows, [codes]), labels, weights)
     return best_parents(replace(edgeless, encoding=encoding), data)

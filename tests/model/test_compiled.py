@@ -12,7 +12,7 @@ from numpy.testing import assert_allclose, assert_array_max_ulp
 
 import bayesppl as bp
 from bayesppl.compiled import formula, kernel, log_of_sum, store, threads
-from bayesppl.inference.predictions import _exponentials
+from bayesppl.families.special import exponentials
 from tests.cases import CASES
 
 
@@ -163,4 +163,4 @@ def test_kernels_give_the_same_answers_uncompiled():
 
 def test_exp_agrees_with_numpy_down_to_zero():
     x = -np.r_[0, np.geomspace(1e-20, 800, 2000), np.inf, np.nan]
-    np.testing.assert_allclose(_exponentials(x), np.exp(x), rtol=5e-16, atol=5e-324)
+    np.testing.assert_allclose(exponentials(x), np.exp(x), rtol=5e-16, atol=5e-324)
