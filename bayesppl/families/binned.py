@@ -30,7 +30,8 @@ class BinEncoding(CodeEncoding):
     ) -> tuple[Self, Ints]:
         values = table.numbers(self.positions)[:]
 
-        edges: list[list[float]] = [[]] * len(self.positions)
+        positions = self.positions.tolist()
+        edges: list[Sequence[float]] = [[]] * len(positions)
         for family, columns in families.groups():
             own = values if len(columns) == len(edges) else values[:, columns]
             if family.edges is None:
@@ -40,7 +41,7 @@ class BinEncoding(CodeEncoding):
                 found = [list(family.edges)] * len(columns)
             takes_declared = declared if family.edges is None else {}
             for d, cuts in zip(columns.tolist(), found, strict=True):
-                edges[d] = list(takes_declared.get(self.positions[d], cuts))
+                edges[d] = takes_declared.get(positions[d], cuts)
         encoding = replace(self, levels=edges)
         return encoding, encoding._binned(values)
 

@@ -8,7 +8,7 @@ from typing import Any, ClassVar, NamedTuple
 import numpy as np
 
 from bayesppl.arrays import Floats, Ints
-from bayesppl.compiled import kernel
+from bayesppl.compiled import kernel, log_of_sum
 from bayesppl.data.table import Table
 from bayesppl.factors.factor import Factor
 from bayesppl.factors.family import Assignment
@@ -162,22 +162,23 @@ class _Urn(NamedTuple):
     totals: Floats
     # log_rising(totals, length), by length and class.
     short_rows: Floats
+    # So many repeats of a word can be multiplied out within a float.
+    few: int
 
     @classmethod
     def of(cls, concentration: Floats) -> "_Urn":
         totals = concentration.sum(axis=1)
         tables = WordTable.of(np.log(concentration)), WordTable.of(1 / concentration)
-        return cls(*tables, totals, log_rising(totals, np.arange(_SHORT)[:, None]))
+        few = _FEW if concentration.min() > 1e-10 else 1
+        return cls(*tables, totals, log_rising(totals, np.arange(_SHORT)[:, None]), few)
 
 
 def _score_bursts(urn: _Urn, values: SparseRows) -> Floats:
     scores = values.times(urn.logs)
-    bonuses = np.ones(scores.shape)
     longest = int(np.diff(values.indptr).max(initial=0))
-    _repeats(
-        *values.arrays, longest, urn.inverses.flat, urn.totals, urn.short_rows, bonuses, scores
-    )
-    return (scores + np.log(bonuses))[None]
+    tables = urn.inverses.flat, urn.totals, urn.short_rows
+    _repeats(*values.arrays, longest, urn.few, *tables, scores)
+    return scores[None]
 
 
 @kernel
@@ -186,32 +187,35 @@ def _repeats(
     indices: Ints,
     indptr: Ints,
     longest: int,
+    few: int,
     inverses: Floats,
     totals: Floats,
     short_rows: Floats,
-    out_bonuses: Floats,
     out: Floats,
 ) -> None:
-    """Multiply each row's bonuses out where that fits a float. Add all else to ``out`` as logs."""
+    """Add the logs of each row's bonuses, less that of the ways to draw a row of its length."""
     classes, repeated = len(totals), np.empty(longest, np.int64)
+    bonus = np.empty(classes)
     for i in range(out.shape[1]):
-        length, count = 0.0, 0
+        count = 0
         for j in range(np.uint64(indptr[i]), np.uint64(indptr[i + 1])):
             repeated[count] = j
-            length, count = length + data[j], count + (data[j] != 1)
-        for n in range(count):
-            x, first = np.float64(data[repeated[n]]), indices[repeated[n]] * classes
-            is_few = x <= _FEW and x == int(x)
+            count += data[j] != 1
+        length, bonus[:] = np.float64(indptr[i + 1] - indptr[i] - count), 1.0
+        for j in repeated[:count]:
+            x, inverse = np.float64(data[j]), inverses[indices[j] * classes :]
+            length += x
+            if x <= few and x == int(x):
+                for repeat in range(1, int(x)):
+                    for k in range(classes):
+                        bonus[k] *= 1 + repeat * inverse[k]
+            else:
+                for k in range(classes):
+                    out[k, i] += one_log_rising(1 / inverse[k], x) + x * np.log(inverse[k])
             for k in range(classes):
-                inverse, bonus = inverses[first + k], out_bonuses[k, i]
-                if is_few and inverse < 1e10 and bonus < 1e100:
-                    for repeat in range(1, int(x)):
-                        bonus *= 1 + repeat * inverse
-                    out_bonuses[k, i] = bonus
-                else:
-                    out[k, i] += one_log_rising(1 / inverse, x) + x * np.log(inverse)
+                if bonus[k] > 1e100:
+                    out[k, i], bonus[k] = out[k, i] + np.log(bonus[k]), 1.0
+        is_short = length < _SHORT and length == int(length)
         for k in range(classes):
-            is_short = length < _SHORT and length == int(length)
-            out[k, i] -= (
-                short_rows[int(length), k] if is_short else one_log_rising(totals[k], length)
-            )
+            whole = short_rows[int(length), k] if is_short else one_log_rising(totals[k], length)
+            out[k, i] += log_of_sum(0.0, bonus[k]) - whole

@@ -160,7 +160,8 @@ def _best_families(
         fit, data = fit_table(replace(plain, numeric=family), alone)
         return _for_choosing(fit), data
 
-    return found | dict(zip(positions, choose_families(values, trial), strict=True))
+    chosen = choose_families(values, len(training.classes), trial)
+    return found | dict(zip(positions, chosen, strict=True))
 
 
 def _best_parents(

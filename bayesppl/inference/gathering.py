@@ -8,7 +8,7 @@ import numpy as np
 
 from bayesppl import limits
 from bayesppl.arrays import Floats, Ints
-from bayesppl.compiled import chunks, in_threads
+from bayesppl.compiled import chunks, in_threads, kernel
 from bayesppl.factors.encoding import Encoding, Rows
 from bayesppl.factors.factor import Factor
 from bayesppl.factors.statistics import Statistics
@@ -55,9 +55,18 @@ def gather(factors: Sequence[Factor[Any]], data: Labelled, classes: int) -> Gath
         labels, weights = chunk.labels, chunk.full_weights()
         pairs = zip(factors, chunk.rows.values, strict=True)
         by_factor = [factor.gather(values, labels, weights, classes) for factor, values in pairs]
-        return Gathered(np.bincount(labels, weights, classes).astype(np.float64), by_factor)
+        return Gathered(_class_counts(labels, weights, classes), by_factor)
 
     # A chunk holds far more cells than its statistics, or adding would cost more than gathering.
     slots = check_size([factor.encoding for factor in factors], classes)
     step = max(2**19, 16 * slots) // data.rows.cells_per_row
     return reduce(Gathered.plus, in_threads(of_chunk, chunks(max(1, data.rows.count), step)))
+
+
+@kernel
+def _class_counts(labels: Ints, weights: Floats, classes: int) -> Floats:
+    # np.bincount would keep the other threads waiting.
+    counts = np.zeros(classes)
+    for i in range(len(labels)):
+        counts[np.uint32(labels[i])] += weights[i]
+    return counts

@@ -22,22 +22,23 @@ def to_tree(naming: Naming, draws: Draws, chains: int) -> Tree:
     """A tree of draws that hold one chain after another."""
     import xarray as xr
 
-    def by_chain(values: Floats, dims: tuple[str, ...]) -> tuple[tuple[str, ...], Floats]:
-        return ("chain", "draw", *dims), values.reshape(chains, -1, *values.shape[1:])
+    def variable(values: Floats, dims: tuple[str, ...]) -> xr.Variable:
+        by_chain = values.reshape(chains, -1, *values.shape[1:])
+        return xr.Variable(("chain", "draw", *dims), by_chain, fastpath=True)
 
     found, logs = {}, {}
     for named in naming.variables:
         values = draws.parts[named.part][named.variable.parameter][named.place]
         if naming.parts[named.part].log_scale:
             if values.min() < np.log(TINY):
-                logs[named.name] = by_chain(values, named.dims)
+                logs[named.name] = variable(values, named.dims)
             values = np.exp(values)
             np.maximum(values, TINY, out=values)
-        found[named.name] = by_chain(values, named.dims)
-    found |= {name: by_chain(values, ()) for name, values in draws.hyperparameters.items()}
+        found[named.name] = variable(values, named.dims)
+    found |= {name: variable(values, ()) for name, values in draws.hyperparameters.items()}
     if not found:
         raise ValueError("This model has no parameter to draw: every column is constant.")
-    length = next(iter(found.values()))[1].shape[1]
+    length = draws.size // chains
     coords = naming.coords | {"chain": np.arange(chains), "draw": np.arange(length)}
     groups = {"posterior": xr.Dataset(found, coords)}
     return xr.DataTree.from_dict(groups | ({LOGS: xr.Dataset(logs, coords)} if logs else {}))

@@ -5,6 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from bayesppl.arrays import Floats, Ints
+from bayesppl.compiled import chunks, in_threads
 from bayesppl.families import Binned, Family, LogNormal, Normal, Poisson
 from bayesppl.families.special import exponentials
 from bayesppl.families.support import REAL_LINE
@@ -24,26 +25,34 @@ BINNED_MU = 2.0
 HANDICAPS = {LogNormal: 1, Poisson: 1, Binned: 2}
 # On such a table, bins of fewer rows than this are no candidate: their luck is the greatest.
 FEWEST_ROWS_A_BIN = 8
+# So that their tables of bins stay in cache.
+COLUMNS_AT_ONCE = 512
 
 
 def choose_families(
-    values: Floats, trial: Callable[[Family, Ints], tuple[Posterior, Labelled]]
+    values: Floats, classes: int, trial: Callable[[Family, Ints], tuple[Posterior, Labelled]]
 ) -> list[Family]:
     """For each column, the family under which it alone best predicts left-out rows' classes.
 
     ``trial`` fits one family to some of the columns. Ties go to the earlier, simpler candidate.
     """
-    in_order = np.sort(values[:100_000], axis=0)
+    (rows, width), in_order = values.shape, np.sort(values[:100_000], axis=0)
     most_distinct = 1 + (in_order[1:] > in_order[:-1]).sum(axis=0).max()
     candidates = list[Family](UNBINNED)
     candidates += [Binned(n, mu=BINNED_MU) for n in BINS if n == BINS[0] or n < 2 * most_distinct]
-    scores = np.full((len(candidates), values.shape[1]), -np.inf)
-    for row, family in zip(scores, candidates, strict=True):
-        eligible = ~getattr(family, "support", REAL_LINE).excludes(values).any(axis=0)
-        if eligible.any():
-            posterior, data = trial(family, np.flatnonzero(eligible))
-            handicap = _handicap(family, len(row), data.full_weights().sum())
-            row[eligible] = _log_scores(posterior, data) - handicap
+    scores = np.full((len(candidates), width), -np.inf)
+    # Scores are sums over rows, so every candidate must meet the same ones.
+    asked = sample_of_rows(rows, width * classes)
+
+    def score(block: slice) -> None:
+        for row, family in zip(scores, candidates, strict=True):
+            is_outside = getattr(family, "support", REAL_LINE).excludes(values[:, block])
+            if len(eligible := block.start + np.flatnonzero(~is_outside.any(axis=0))):
+                posterior, data = trial(family, eligible)
+                handicap = _handicap(family, width, data.full_weights().sum())
+                row[eligible] = _log_scores(posterior, data, asked) - handicap
+
+    list(in_threads(score, chunks(width, COLUMNS_AT_ONCE)))
     return [candidates[best] for best in (scores >= scores.max(axis=0) - 1e-6).argmax(axis=0)]
 
 
@@ -60,11 +69,10 @@ def _handicap(family: Family, columns: int, rows: float) -> float:
     return HANDICAPS[type(family)] + float(np.log1p((3 * columns / rows) ** 4))
 
 
-def _log_scores(posterior: Posterior, data: Labelled) -> Floats:
+def _log_scores(posterior: Posterior, data: Labelled, asked: Ints) -> Floats:
     """Σ log p(class | this column, the other rows), for each column."""
     columns, weights = count_terms(posterior), data.full_weights()
     total = np.zeros(columns)
-    asked = sample_of_rows(posterior, data)
     for rows, terms in leave_one_out(posterior, data, predictions.terms, columns, asked):
         joint = np.maximum(terms[1:] + terms[0], -1e300)
         joint -= joint.max(axis=1, keepdims=True)

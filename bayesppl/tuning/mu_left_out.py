@@ -18,7 +18,7 @@ from scipy import sparse
 from scipy.special import log_softmax, logsumexp
 
 from bayesppl.arrays import Floats, Ints
-from bayesppl.compiled import chunks
+from bayesppl.compiled import chunks, kernel
 from bayesppl.factors.encoding import Rows, Values
 from bayesppl.factors.parts import Estimate
 from bayesppl.factors.scorers import Scorer, Terms
@@ -36,8 +36,9 @@ from bayesppl.tuning.mu import (
     refined_best,
 )
 
-NODES = chebpts1(18)
-_TO_COEFFICIENTS = np.linalg.inv(chebvander(NODES, len(NODES) - 1))
+_DEGREE = 17
+NODES = chebpts1(_DEGREE + 1)
+_TO_COEFFICIENTS = np.linalg.inv(chebvander(NODES, _DEGREE))
 # The most terms, points × terms × classes × rows, that are held at once.
 MOST_TERMS = 2**23
 PREDICTIVE = Estimate("predictive")
@@ -191,12 +192,34 @@ def _at_best_mu(curves: Curves, rows: Ints) -> Floats:
             np.tensordot(_TO_COEFFICIENTS, x, 1) for x in (along.log_evidence, along.scores())
         )
         flat = evidence.reshape(len(NODES), -1)
-        offset = refined_best(lambda x: chebval(x / REACH, flat, False), np.zeros(flat.shape[1]))  # noqa: B023
+        offset = refined_best(partial(_between_nodes, flat), np.zeros(flat.shape[1]))
         offset = np.where(is_peak[:, near], offset.reshape(served.shape), 0)
         found = chebval(offset[:, None] / REACH, score, False)
         scores[:, near] += np.where(served[:, None], found, 0).sum(axis=0)
         waiting[:, near] &= ~served
     return scores
+
+
+def _between_nodes(coefficients: Floats, offsets: Floats) -> Floats:
+    """Each curve (a column of coefficients) at its own offsets in log μ, points × curves."""
+    heights = np.empty(offsets.shape)
+    _clenshaw(coefficients.ravel(), offsets / REACH, heights)
+    return heights
+
+
+@kernel
+def _clenshaw(coefficients: Floats, x: Floats, out: Floats) -> None:
+    # NumPy's chebval would take a third of the whole leave-one-out.
+    size = x.shape[1]
+    for point in range(len(x)):
+        for c in range(size):
+            last = before = 0.0
+            for degree in range(_DEGREE, 0, -1):
+                last, before = (
+                    coefficients[degree * size + c] + 2 * x[point, c] * last - before,
+                    last,
+                )
+            out[point, c] = coefficients[c] + x[point, c] * last - before
 
 
 def _over_mu(curves: Curves, mu: MuPosterior, rows: Ints) -> Floats:

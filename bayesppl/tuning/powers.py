@@ -35,12 +35,11 @@ def count_terms(posterior: Posterior) -> int:
     return sum(map(len, posterior.powers))
 
 
-def sample_of_rows(posterior: Posterior, data: Labelled) -> Ints:
-    per_row = count_terms(posterior) * len(posterior.classes)
-    size = max(_FEWEST_ROWS, MOST_TERMS // per_row)
-    if size >= data.rows.count:
-        return np.arange(data.rows.count)
-    return np.sort(np.random.default_rng(0).choice(data.rows.count, size, replace=False))
+def sample_of_rows(rows: int, terms_a_row: int) -> Ints:
+    size = max(_FEWEST_ROWS, MOST_TERMS // terms_a_row)
+    if size >= rows:
+        return np.arange(rows)
+    return np.sort(np.random.default_rng(0).choice(rows, size, replace=False))
 
 
 def learn_powers(
@@ -100,7 +99,8 @@ def _penalised_powers(
         added: Any = posterior.factors[f]
         units[f] *= rows / (rows + CAUTION_ROWS) / added.spread
     posterior = replace(posterior, powers=units)
-    margins, weights = _margins(posterior, data, sample_of_rows(posterior, data))
+    asked = sample_of_rows(data.rows.count, count_terms(posterior) * len(posterior.classes))
+    margins, weights = _margins(posterior, data, asked)
     if shared:
         margins = np.array([margins[0], margins[1:].sum(axis=0)])
     own_terms = 1 if shared else sum(map(len, units[:own_factors]))

@@ -124,3 +124,12 @@ def test_tuning_survives_awkward_data(estimate):
     model.fit(X, y, np.linspace(0.2, 2, 30))
     assert (model.attribute_weights_ >= 0).all()
     assert_allclose(model.predict_proba(X).sum(axis=1), 1)
+
+
+def test_every_family_is_judged_on_the_same_sample_of_a_long_table(monkeypatch):
+    monkeypatch.setattr("bayesppl.tuning.powers.MOST_TERMS", 2 * 6000)
+    rng = np.random.default_rng(0)
+    y = rng.integers(2, size=6000)
+    # Only the first column could be LogNormal, which must not earn it more rows to lose on.
+    X = np.c_[rng.lognormal(y, 1 + y), rng.normal(size=(6000, 9))]
+    assert isinstance(bp.NaiveBayes(numeric="auto").fit(X, y).families_[0], bp.LogNormal)
