@@ -34,6 +34,7 @@ from bayesppl.model import Conjugate
 
 # Columns are collinear if their correlation matrix has an eigenvalue below this.
 SINGULAR = 1e-11
+_DEFAULT_NORMAL = (Normal(),)
 
 
 class MultivariateNormalFactor(Conjugate[NormalInverseWishart], Factor[GroupEncoding]):
@@ -52,7 +53,7 @@ class MultivariateNormalFactor(Conjugate[NormalInverseWishart], Factor[GroupEnco
         """The same columns as independent Normals, which lend their default prior and their
         textbook estimates."""
         encoding = NumberEncoding(self.encoding.positions, self.encoding.names)
-        families = Assignment((Normal(),), np.zeros(len(encoding.positions), np.intp))
+        families = Assignment(_DEFAULT_NORMAL, np.zeros(len(encoding.positions), np.intp))
         statistics = self.seen.by_column(), self.earlier and self.earlier.by_column()
         return NormalFactor(encoding, families, self.smoothing, self.classes, *statistics)
 
