@@ -336,5 +336,7 @@ def main(pairs, options):
 
 
 if __name__ == "__main__":
+    from benchmarks.cross import main  # So that workers can pickle `by_shape` by its name.
+
     pairs = next((int(word) for word in sys.argv[1:] if word.isdigit()), 0)
     main(pairs, EXACT if "--exact" in sys.argv else EXACT | SAMPLED)

@@ -100,6 +100,16 @@ def test_a_family_that_a_later_group_overrides_is_not_swept_or_revived():
     assert changed.families_["skewed"] == bp.MultivariateNormal(nu0=9)
 
 
+def test_a_group_that_a_later_entry_takes_a_column_from_can_be_swept():
+    X, y = survey(60)
+    columns = {("a", "b", "skewed"): bp.MultivariateNormal(), "skewed": bp.LogNormal()}
+    model = bp.NaiveBayes(columns=columns).fit(X, y)
+    path = bp.sweep(model, X, y, **{swept_priors(model.fitted)[0]: [9]})
+    stated = {("a", "b"): bp.MultivariateNormal(nu0=9), "skewed": bp.LogNormal()}
+    expected = bp.evaluate(bp.NaiveBayes(columns=stated), X, y, "loo").log_loss
+    assert path["log_loss"].item() == pytest.approx(expected)
+
+
 @pytest.mark.parametrize(
     "params",
     [{"numeric": bp.Binned(4)}, {"numeric": "auto"}, {"dependence": {"a": "skewed"}}],

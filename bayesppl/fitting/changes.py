@@ -59,13 +59,14 @@ def _columns_with(columns: Mapping[Any, Any], path: str, value: Any) -> dict[Any
         column, setting = before[0], f"{before[2]}__{setting}"
     columns = dict(columns)
     name = next((name for name in columns if str(name) == column), column)
+    current, change = columns.get(name, {}), _clearing({setting: value})
     later = list(dropwhile(lambda key: key != name, columns))[1:]
-    current, change = columns.pop(name, {}), _clearing({setting: value})
-    if not isinstance(current, dict) and any(isinstance(k, tuple) and name in k for k in later):
-        current = {}  # A later group gave the column another family, which is the one to change.
-    # The column's family may be known only at the fit, so the change is kept as a mapping.
-    columns[name] = current | change if isinstance(current, dict) else family_with(current, change)
-    return columns
+    is_overridden = any(isinstance(key, tuple) and name in key for key in later)
+    if not isinstance(current, dict) and not is_overridden:
+        return columns | {name: family_with(current, change)}
+    # The column's family may be known only at the fit, so the change is kept, and applied last.
+    columns.pop(name, None)
+    return columns | {name: current | change if isinstance(current, dict) else change}
 
 
 def _for_one_class(

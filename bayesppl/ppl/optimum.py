@@ -43,12 +43,21 @@ def maximum(density: LogDensity, moving: Ints) -> Floats:
     """The coordinates ``moving`` at which a density is highest, with the others held at 0."""
     free = np.zeros(density.size)
 
-    def loss(coordinates: Floats) -> tuple[float, Floats]:
-        free[moving] = coordinates
+    options = {"ftol": 0, "gtol": 1e-7, "maxiter": 3000}
+
+    def loss(steps: Floats, unit: Floats) -> tuple[float, Floats]:
+        free[moving] = steps * unit
         value, gradient = density(free)
-        return -value, -gradient[moving]
+        return -value, -gradient[moving] * unit
+
+    def search(start: Floats, unit: Floats) -> Floats:
+        return unit * minimize(loss, start / unit, (unit,), "L-BFGS-B", True, options=options).x
 
     if not len(moving):
         return free[moving]
-    options = {"ftol": 0, "gtol": 1e-7, "maxiter": 3000}
-    return minimize(loss, free[moving], jac=True, method="L-BFGS-B", options=options).x
+    ones = np.ones(len(moving))
+    best = search(0 * ones, ones)
+    # The coordinates suit the posterior, so under a strong prior the likelihood is all but flat in
+    # them. A second search takes its units from the curvature.
+    curvature = np.abs(loss(best + 1e-3, ones)[1] - loss(best, ones)[1]) / 1e-3
+    return search(best, np.nan_to_num(curvature, nan=1).clip(1e-14, 1) ** -0.5)

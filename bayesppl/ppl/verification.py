@@ -20,7 +20,8 @@ from bayesppl.results.trees import LEAST_ESS, MOST_R_HAT, Tree, from_tree
 
 # The chance, over all parameters together, that correct draws are called wrong.
 LEVEL = 0.001
-# How far a closed-form optimum may be from PyMC's, in interquartile ranges of the posterior.
+# How far a closed-form optimum may be from PyMC's, as a part of the range that holds it and the
+# posterior's quartiles. Under a strong prior, the ML lies far outside those.
 OPTIMUM_TOLERANCE = 1e-3
 
 
@@ -160,13 +161,16 @@ def _only_diagnosed(columns: list[Any]) -> str:
 def _against_optima(naming: Naming) -> pd.DataFrame:
     from bayesppl.ppl.optimum import optima
 
-    spread = [
-        {n: m.ppf(0.75) - m.ppf(0.25) for n, m in p.marginals().items()} for p in naming.parts
-    ]
+    marginals = [part.marginals() for part in naming.parts]
+    low, high = (
+        naming.flat([{name: m.ppf(q) for name, m in part.items()} for part in marginals])
+        for q in (0.25, 0.75)
+    )
     table = pd.DataFrame(index=naming.index)
     for estimate, (values, flaws) in optima(naming):
         closed = table[estimate] = point_estimates(naming, Estimate(estimate))
-        tolerance = OPTIMUM_TOLERANCE * naming.flat(spread) + 1e-14 * np.abs(closed)
+        tolerance = OPTIMUM_TOLERANCE * (np.maximum(high, closed) - np.minimum(low, closed))
+        tolerance += 1e-14 * np.abs(closed)
         table[f"{estimate}_pymc"] = values
         table[f"{estimate}_differs"] = (flaws == "") & ~(np.abs(values - closed) <= tolerance)
         table[f"{estimate}_flaw"] = [flaw and f"{estimate.upper()} {flaw}" for flaw in flaws]

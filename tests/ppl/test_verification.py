@@ -133,3 +133,11 @@ def test_a_large_model_is_checked_on_a_stated_subset(monkeypatch):
     assert "1,000 table cells, too many to sample, so 40 were checked" in check.notes[0]
     words = check.table["mean"].drop("(the rest)", level="level")
     assert_allclose(words, model.summary().table["mean"][words.index])
+
+
+def test_the_ml_is_confirmed_under_priors_that_drown_the_rows():
+    X, y = bp.datasets.load("penguins")
+    firm = {"sex": bp.Categorical(mu=1e10), "body_mass_g": bp.Normal(kappa0=1e8, nu0=1e8)}
+    found = bp.verify(bp.NaiveBayes(columns=firm).fit(X, y))
+    assert found.passed, found.verdict
+    assert found.table.loc[list(firm), "ml_pymc"].count() == 12
