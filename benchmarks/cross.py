@@ -1,9 +1,9 @@
 """Every option against every verb, each held against a refit or an identity.
 
-python -m benchmarks.cross [PAIRS] [--exact]
+python -m benchmarks.cross [PAIRS] [--sampled]
 
-Each option runs alone, and then in PAIRS seeded pairs, on every core.
---exact leaves out those that sample.
+Each exact option runs alone, and then in PAIRS seeded pairs, on every core. With --sampled, each
+sampled option does, and its partners are the exact ones.
 """
 
 import json
@@ -321,7 +321,8 @@ def outcomes_of_pair(first, second, seed):
 def main(pairs, options):
     rng, tally, reasons = np.random.default_rng(0), Counter(), Counter()
     cases = [(name,) * 2 for name in options]
-    cases += [tuple(rng.choice(list(options), 2, replace=False)) for _ in range(pairs)]
+    others = [(first, second) for first in options for second in EXACT if first != second]
+    cases += rng.choice(others, pairs, replace=False).tolist()
     jobs = (delayed(outcomes_of_pair)(*case, seed) for seed, case in enumerate(cases))
     for case, found in Parallel(-1, return_as="generator")(jobs):
         for verb, outcome, why in found:
@@ -339,4 +340,4 @@ if __name__ == "__main__":
     from benchmarks.cross import main  # So that workers can pickle `by_shape` by its name.
 
     pairs = next((int(word) for word in sys.argv[1:] if word.isdigit()), 0)
-    main(pairs, EXACT if "--exact" in sys.argv else EXACT | SAMPLED)
+    main(pairs, SAMPLED if "--sampled" in sys.argv else EXACT)

@@ -20,7 +20,7 @@ from bayesppl.families.dirichlet import Tables
 from bayesppl.families.smoothing import DirichletFamily
 from bayesppl.families.sparse import SparseRows, WordTable, read_counts
 from bayesppl.families.special import log_rising, one_log_rising
-from bayesppl.families.tables import WIDE, TableEncoding, TableFactor
+from bayesppl.families.tables import WIDE, TableEncoding, TableFactor, one_after_another
 
 # Up to this many repeats of a word are multiplied out, and rows this short share their total.
 _FEW, _SHORT = 16, 512
@@ -93,7 +93,9 @@ class MultinomialFactor(TableFactor[WordEncoding]):
     def scorer(self, estimate: Estimate) -> Scorer:
         if not self._integrates(estimate):
             return super().scorer(estimate)
-        return Terms(partial(_score_bursts, _Urn.of(self.posterior.concentration)))
+        return Terms(
+            partial(_score_bursts, _Urn.of(one_after_another(self.posterior.concentration)))
+        )
 
     def scorer_without(self, label: int, weight: float, estimate: Estimate) -> Scorer | None:
         if self.priors.is_marginal.any():

@@ -183,7 +183,11 @@ class TableFactor[E: TableEncoding](Conjugate[Dirichlet], Factor[E]):
 
     def scorer(self, estimate: Estimate) -> Scorer:
         # A row uses θ once, so the posterior mean is already the predictive.
-        return self.scorer_given(self.point(estimate))
+        return self._scorer_at(self.point(estimate))
+
+    def _scorer_at(self, point: Parameters) -> Scorer:
+        """Where μ has a leading axis, the classes at one value follow those at another."""
+        return self.scorer_given({"theta": one_after_another(point["theta"])})
 
     def belief_and_mode(self, estimate: Estimate, prior: Dirichlet) -> tuple[Dirichlet, bool]:
         """The belief that an estimate summarises, and whether it takes its mode."""
@@ -194,11 +198,7 @@ class TableFactor[E: TableEncoding](Conjugate[Dirichlet], Factor[E]):
     def scorer_without(self, label: int, weight: float, estimate: Estimate) -> Scorer | None:
         if estimate.name == "map" and self.priors.is_marginal.any():
             return None  # The row moves the other levels' pseudo-counts across 1.
-        # Where μ has leading axes, the classes at one value follow those at another.
-        log_theta = self.point_without(label, weight, estimate)["theta"]
-        return self.scorer_given(
-            {"theta": np.concatenate(log_theta) if log_theta.ndim > 2 else log_theta}
-        )
+        return self._scorer_at(self.point_without(label, weight, estimate))
 
     def point_without(
         self, label: int | Ints, weight: float, estimate: Estimate, was_counted: bool = True
@@ -302,3 +302,7 @@ class TableFactor[E: TableEncoding](Conjugate[Dirichlet], Factor[E]):
             for k, mu in enumerate(prior.concentration[:, slots].sum(axis=1))
         ]
         return f"{self.likelihood}(θ_k);  {for_each_class(self.classes, by_class)}"
+
+
+def one_after_another(tables: Floats) -> Floats:
+    return np.concatenate(tables) if tables.ndim > 2 else tables

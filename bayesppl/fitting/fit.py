@@ -119,7 +119,7 @@ class Fit:
         if not schema.chosen.keys() >= set(Assigner(schema, settings).requested().automatic()):
             return None
         empty = list(empty_factors(schema, settings))
-        if list(map(_structure, empty)) != list(map(_structure, self.gathered)):
+        if list(map(structure_of, empty)) != list(map(structure_of, self.gathered)):
             return None
         pairs = zip(empty, self.gathered, strict=True)
         factors = [replace(new, encoding=own.encoding, seen=own.seen) for new, own in pairs]
@@ -211,7 +211,7 @@ def _levels_of(factors: Sequence[Factor[Any]]) -> dict[int, Sequence[Any]]:
     return {position: levels for found in pairs for position, levels in found}
 
 
-def _structure(factor: Factor[Any]) -> object:
+def structure_of(factor: Factor[Any]) -> object:
     """What must be equal for two factors' statistics to mean the same."""
     shapes = {
         column: [getattr(family, name) for name in family.structural]

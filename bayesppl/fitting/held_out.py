@@ -1,5 +1,6 @@
 """Predictions for held-out rows, from statistics wherever that is exact."""
 
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
 from itertools import accumulate
@@ -11,11 +12,12 @@ from bayesppl.arrays import Floats, Ints, Labels
 from bayesppl.compiled import in_threads
 from bayesppl.display import progress
 from bayesppl.factors.encoding import Rows
+from bayesppl.factors.statistics import Statistics
 from bayesppl.fitting.fit import Fit
 from bayesppl.fitting.settings import Settings
 from bayesppl.fitting.training import Training, fit_table
 from bayesppl.inference import predictions
-from bayesppl.inference.gathering import Gathered, gather
+from bayesppl.inference.gathering import Gathered, Labelled, gather
 from bayesppl.inference.leave_one_out import collected
 from bayesppl.inference.predictions import Question, answer
 from bayesppl.tuning.mu_left_out import leave_one_out_learning_mu
@@ -49,7 +51,9 @@ class HeldOut:
         self._training, self._splits = Training.of(X, y, sample_weight), splits
         if sample_weight is not None and not np.all(sample_weight):
             raise ValueError("A row of weight 0 is absent, and cannot be held out. Drop it first.")
-        self._whole, self.data = fit_table(settings, self._training)
+        # By split, and under None for the whole table: what a refit need not sample again.
+        self._sampled: dict[int | None, dict[str, Statistics]] = defaultdict(dict)
+        self._whole, self.data = self._fit_of_all(settings)
         self._whole.checked()
         self.classes: Labels = self._training.classes
         self.labels: Ints = self._training.labels
@@ -58,7 +62,7 @@ class HeldOut:
         """The model of all the rows, as a new fit with these parameters would give it."""
         settings = self._whole.settings.changed(**changes)
         found = self._from_statistics(settings) if changes else self._whole
-        return found or fit_table(settings, self._training)[0].checked()
+        return found or self._fit_of_all(settings)[0].checked()
 
     def log_proba(self, **changes: Any) -> Floats:
         """log p(class | row, training part), for the test rows of one split after another."""
@@ -67,6 +71,9 @@ class HeldOut:
     def joint_log_proba(self, **changes: Any) -> Floats:
         """log p(row, class | training part), likewise."""
         return self._answer(predictions.joint_log_proba, changes)
+
+    def _fit_of_all(self, settings: Settings) -> tuple[Fit, Labelled]:
+        return fit_table(settings, self._training, sampled=self._sampled[None])
 
     def _from_statistics(self, settings: Settings) -> Fit | None:
         found = None if self._whole.chosen_from_rows else self._whole.under(settings)
@@ -90,14 +97,15 @@ class HeldOut:
 
     def _refitted(self, settings: Settings, question: Question) -> Iterator[Floats]:
         training, rows = self._training, np.arange(len(self.labels))
-        whole = self._whole.under(settings) or fit_table(settings, training)[0]
+        whole = self._whole.under(settings) or self._fit_of_all(settings)[0]
         parts: Iterator[tuple[Training, Ints]]
         if self._splits is None:
             parts = ((training.without(row), rows[row : row + 1]) for row in range(len(rows)))
         else:
             parts = ((training.take(train), test) for train, test in self._splits)
-        for part, test in progress(parts, "Refitting", len(self._splits or rows)):
-            fit = fit_table(settings, part, whole)[0].checked()
+        for n, (part, test) in enumerate(progress(parts, "Refitting", len(self._splits or rows))):
+            sampled = self._sampled[n] if self._splits else None
+            fit = fit_table(settings, part, whole, sampled=sampled)[0].checked()
             yield answer(fit.posterior, question, fit.encode(training.table.take(test)))
 
     @cached_property

@@ -11,12 +11,13 @@ from bayesppl.data.labels import as_weights, codes_among, encode_labels
 from bayesppl.data.table import Table
 from bayesppl.factors.encoding import Rows
 from bayesppl.factors.family import Family
+from bayesppl.factors.statistics import Statistics
 from bayesppl.families import Binned
 from bayesppl.families.forest import ForestFactor
 from bayesppl.families.smoothing import NAIVE
 from bayesppl.families.two_valued import NONE_SEEN, ValuesSeen
 from bayesppl.fitting.assignment import Assigner
-from bayesppl.fitting.fit import Fit
+from bayesppl.fitting.fit import Fit, structure_of
 from bayesppl.fitting.layout import empty_factors
 from bayesppl.fitting.schema import Schema
 from bayesppl.fitting.settings import AUTO, TREE, Settings, counts_words
@@ -70,12 +71,17 @@ class Training(NamedTuple):
 
 
 def fit_table(
-    settings: Settings, training: Training, whole: Fit | None = None, labelled: int | None = None
+    settings: Settings,
+    training: Training,
+    whole: Fit | None = None,
+    labelled: int | None = None,
+    sampled: dict[str, Statistics] | None = None,
 ) -> tuple[Fit, Labelled]:
     """The fit, and the rows as it read them.
 
     Where the rows are part of a table whose fit is ``whole``, the levels are those of that table.
     If only the first ``labelled`` rows have a true class, what needs classes is chosen from those.
+    Fits of the very same rows may share one dict, ``sampled``, and so the draws that they can.
     """
     table, weights = training.table, training.weights
     schema = _schema_of(settings, training, whole, labelled)
@@ -88,6 +94,9 @@ def fit_table(
         values.append(read)
     data = Labelled(Rows(table.rows, values), training.labels, weights)
     class_counts, by_factor = gather(factors, data, len(training.classes))
+    for f, factor in enumerate(factors):
+        if factor.is_sampled and sampled is not None:
+            by_factor[f] = sampled.setdefault(repr(structure_of(factor)), by_factor[f])
     factors = [factor.with_statistics(x) for factor, x in zip(factors, by_factor, strict=True)]
     fit = Fit(settings, schema, class_counts, factors)
     if settings.learns_powers:

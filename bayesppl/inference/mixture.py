@@ -16,6 +16,7 @@ from numpy.polynomial.legendre import leggauss
 from scipy.special import logsumexp
 
 from bayesppl.arrays import Floats, Reals
+from bayesppl.compiled import chunks
 from bayesppl.factors.encoding import Rows
 from bayesppl.factors.factor import Factor
 from bayesppl.factors.parts import Distribution, Draws
@@ -25,6 +26,7 @@ from bayesppl.model import Posterior
 NODES = 64
 # The range kept is where the density is within this many nats of its peak.
 _DEPTH = 30
+_VALUES_AT_ONCE = 2**17
 _gauss_legendre = cache(leggauss)
 
 
@@ -89,10 +91,13 @@ class _MixedJoint(Joint):
                 moving.append((factor, values, powers))
             else:
                 fixed += scorer.total(values, powers)
+        slots = max(rows.count, sum(factor.encoding.width for factor, *_ in moving))
         mean = np.full(shape, -np.inf)
-        for mu, log_weight in zip(mixture.mu.nodes, mixture.mu.log_weights, strict=True):
-            totals = (f.with_mu(mu).scorer(mixture.estimate).total(x, p) for f, x, p in moving)
-            mean = np.logaddexp(mean, sum(totals, log_weight))
+        for span in chunks(NODES, _VALUES_AT_ONCE // (shape[0] * slots)):
+            mu, log_weights = mixture.mu.nodes[span, None, None], mixture.mu.log_weights[span]
+            by_node = sum(f.with_mu(mu).scorer(mixture.estimate).total(x, p) for f, x, p in moving)
+            weighted = np.reshape(by_node, (len(mu), *shape)) + log_weights[:, None, None]
+            mean = np.logaddexp(mean, np.logaddexp.reduce(weighted))
         return fixed + mean
 
     def terms(self, rows: Rows) -> Floats:

@@ -1,6 +1,6 @@
 """The values that a sweep tries when it is given none."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from functools import partial
 
 import numpy as np
@@ -19,7 +19,7 @@ _ENDS = {
     "kappa0": (1e-3, 1e2),
 }
 _ENDS_OF_ANY_STRENGTH = (1e-2, 1e2)
-_STEPS_PER_DECADE = 4
+STEPS_A_DECADE = 4
 _WEIGHTS = np.r_[0, 0.01, 0.02, np.arange(1, 21) / 20]
 _PREVALENCES = np.r_[0.001, 0.002, 0.005, 0.01, 0.02, 0.05, np.arange(1, 10) / 10, 0.95, 0.99]
 # The grid stretches to take in the best evidence, as far as this.
@@ -39,9 +39,10 @@ def log_evidence(fit: Fit) -> float:
         return np.nan
 
 
-def default_grid(fit: Fit, name: str, marks: Iterable[float]) -> Floats:
-    """A grid that holds ``marks``, and the value of highest evidence unless that is beyond it."""
-    setting, marks = paths.setting_of(name), list(marks)
+def default_grid(fit: Fit, name: str, steps_a_decade: int = STEPS_A_DECADE) -> Floats:
+    """It holds the model's own value, the named priors, and any peak of the evidence."""
+    setting, own = paths.setting_of(name), paths.own_on(fit, name)
+    marks = [*[own.low] * own.is_single, *paths.named_priors(fit, name).values()]
     is_prevalence = setting == "class_prior" and setting != name
     paths.at(fit, name, 0.5 if is_prevalence else 1.0).checked()  # Report an unknown name first.
 
@@ -61,8 +62,8 @@ def default_grid(fit: Fit, name: str, marks: Iterable[float]) -> Floats:
     low, high = np.log10(
         [min([ends[0], *np.divide(marks, 3)]), max([ends[1], *np.multiply(marks, 3)])]
     )
-    steps = np.arange(np.floor(low * _STEPS_PER_DECADE), np.ceil(high * _STEPS_PER_DECADE) + 1)
-    return _with_marks(10 ** (steps / _STEPS_PER_DECADE), marks)
+    steps = np.arange(np.floor(low * steps_a_decade), np.ceil(high * steps_a_decade) + 1)
+    return _with_marks(10 ** (steps / steps_a_decade), marks)
 
 
 def _peak(evidence: Callable[[float], float], coarse: Floats, usual: Floats) -> list[float]:

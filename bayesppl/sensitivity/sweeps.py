@@ -164,9 +164,8 @@ def sweep(
     numeric = [name for name, given in values.items() if all(isinstance(x, Real) for x in given)]
     points = {name: _points_of_note(whole, name) for name in numeric if name != NAMED}
     if over is not None and not values[over]:
-        own, labelled = points[over]
-        marks = [*[own.low] * own.is_single, *labelled.values()]
-        values[over] = default_grid(whole, over, marks).tolist()
+        values[over] = default_grid(whole, over).tolist()
+
     result = Sweep(product(*values.values()), columns=list(values))
     settings = [_changes(whole, values, chosen, named) for chosen in product(*values.values())]
 

@@ -3,6 +3,7 @@
 from typing import NamedTuple, Self
 
 from bayesppl.classifier import NaiveBayes
+from bayesppl.sensitivity.grids import STEPS_A_DECADE
 
 FOLDS, HOLDOUTS, TEST_SHARE = 10, 20, 0.2
 # A table is broad past either of the first two, and large if it is broad or past the third.
@@ -20,6 +21,7 @@ class Plan(NamedTuple):
 
     protocol: str | int
     sweep_protocol: str | float
+    steps_a_decade: int
     tuning_protocol: float
     tunes_structure: bool
     tuned_weights: str
@@ -33,7 +35,8 @@ class Plan(NamedTuple):
     def of(cls, model: NaiveBayes) -> Self:
         rows, columns = int(model.class_count_.sum()), model.n_features_in_
         classes, factors = len(model.classes_), model.posterior.factors
-        needs_refits = model.fitted.chosen_from_rows or model.mu_ is not None
+        chooses = model.fitted.chosen_from_rows
+        needs_refits = chooses or model.mu_ is not None
         is_sampled = any(factor.is_sampled for factor in factors)
         is_broad = columns > MANY_COLUMNS or classes > MANY_CLASSES
         is_large = is_broad or is_sampled or rows * columns > MANY_CELLS
@@ -43,14 +46,15 @@ class Plan(NamedTuple):
         quick = TEST_SHARE if rows >= ROWS_FOR_A_HOLDOUT else min(folds, FOLDS // 2)
         if is_sampled or rows < FOLDS:  # A sampler would run for every size in every holdout.
             holdouts = 0
-        elif classes > MANY_CLASSES:
+        elif classes > MANY_CLASSES or model.fitted.settings.learns_powers:
             holdouts = HOLDOUTS // 4
         else:
             holdouts = HOLDOUTS // 2 if is_large or needs_refits else HOLDOUTS
         return cls(
             protocol=protocol,
-            # Leave-one-out builds a model for each class.
-            sweep_protocol=quick if classes > MANY_CLASSES else protocol,
+            # Leave-one-out builds a model for each class, and choices are made anew at each value.
+            sweep_protocol=quick if classes > MANY_CLASSES or chooses else protocol,
+            steps_a_decade=1 if chooses or is_sampled else STEPS_A_DECADE,
             tuning_protocol=quick if is_large else folds,
             tunes_structure=not (is_broad or is_sampled),
             tuned_weights="shared" if columns > MANY_COLUMNS else "loo",

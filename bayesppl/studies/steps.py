@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager, nullcontext, suppress
 from copy import copy
 from dataclasses import replace
 from typing import Any
@@ -32,6 +32,7 @@ from bayesppl.fitting.conflict import conflict_table
 from bayesppl.ppl.verification import verify
 from bayesppl.results.summary import describe_columns
 from bayesppl.sensitivity import Sweep, relevance, sweep
+from bayesppl.sensitivity.grids import default_grid
 from bayesppl.sensitivity.paths import label_of, swept_priors
 from bayesppl.studies.failures import Failures
 from bayesppl.studies.plan import Plan
@@ -129,6 +130,8 @@ def _estimates(
     models: dict[str, NaiveBayes], own: str, X: Any, splits: Splits, failures: Failures
 ) -> Comparison:
     """A sampled family may have no optimum, and then lacks the estimates that need one."""
+    with suppress(ValueError):  # Together, they share their folds and their draws.
+        return compare(evaluate_each(models, X, splits))
     results: dict[str, Evaluation] = {}
     for name, model in models.items():
         is_needed = name in (own, "plugin", "predictive")
@@ -160,7 +163,8 @@ def _strengths(model: NaiveBayes) -> list[str]:
 
 def _sweep(model: NaiveBayes, X: Any, y: Any, over: str, plan: Plan, seed: int) -> Sweep:
     """A path along one prior, with its most fragile rows followed along it."""
-    path = sweep(model, X, y, plan.sweep_protocol, over=over, random_state=seed)
+    grid: dict[str, Any] = {over: default_grid(model.fitted, over, plan.steps_a_decade).tolist()}
+    path = sweep(model, X, y, plan.sweep_protocol, random_state=seed, **grid)
     if plan.follows_rows and path.findings and len(path.findings.fragile_positions):
         fragile = path.findings.fragile_positions[:FOLLOWED_ROWS]
         queries = Table.of(X).take(fragile).data

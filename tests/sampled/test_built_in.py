@@ -210,3 +210,13 @@ def test_added_terms_count_no_cell_again_in_the_log_likelihood(robust, penguins)
     np.testing.assert_allclose(
         found.mean(["chain", "draw"]), plain.mean(["chain", "draw"]), atol=0.1
     )
+
+
+def test_a_sweep_that_refits_samples_each_part_once(monkeypatch, penguins):
+    columns = {"bill_length_mm": bp.StudentT(draws=300), "bill_depth_mm": bp.Binned(3)}
+    model = bp.NaiveBayes(columns=columns, random_state=0)
+    runs = counted_calls(monkeypatch, solution, "run_nuts")
+    path = bp.sweep(model, *penguins, cv=2, mu=[1, 30, 900])
+    assert len(runs) == 3
+    fresh = bp.evaluate(model.with_params(mu=900), *penguins, cv=2)
+    assert path["log_loss"].iloc[-1] == pytest.approx(fresh.log_loss)
