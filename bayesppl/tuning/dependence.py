@@ -16,6 +16,7 @@ from bayesppl.factors.family import Assignment, Family
 from bayesppl.families import Categorical
 from bayesppl.families.added.jointly_normal import JointlyNormal
 from bayesppl.families.added.parents import EachAsParent
+from bayesppl.families.binned import quantile_edges
 
 BINS = 8
 # These bound time and memory. A label keeps its commonest levels, and the rest count as missing.
@@ -68,18 +69,11 @@ def _commonest_levels(table: Table, positions: Ints, weights: Floats) -> list[Ma
 
 
 def _bins(table: Table, positions: Ints, weights: Floats) -> list[Marks]:
-    """Each column's lower edges: between its values if it has few, and otherwise at quantiles."""
-    found = []
-    for x in table.numbers(positions)[:].T if len(positions) else ():
-        present = ~np.isnan(x)
-        values, inverse = np.unique(x[present].astype(np.float64), return_inverse=True)
-        last = np.arange(len(values) - 1)
-        if len(values) > BINS:
-            below = np.bincount(inverse, weights[present]).cumsum()
-            # An edge at the greatest value would leave the top bin empty.
-            last = np.unique(below[:-2].searchsorted(below[-1] * np.arange(1, BINS) / BINS))
-        found.append((-np.inf, *(values[last] / 2 + values[last + 1] / 2).tolist()))
-    return found
+    """Each column's lower edges, of which the first is open."""
+    if not len(positions):
+        return []
+    edges = quantile_edges(table.numbers(positions)[:], weights, BINS)
+    return [(-np.inf, *own[1:-1]) for own in edges]
 
 
 def _screened(
