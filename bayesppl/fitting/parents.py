@@ -61,7 +61,7 @@ def require_tables(linked: Ints, stated: Assignment, may: Flags, names: Sequence
         name = names[position]
         raise ValueError(
             f"dependence names {name!r}, whose family is {stated[position]!r}. A parent or a child "
-            f"is a column of labels or of bins: give columns={{{name!r}: bp.Binned()}}."
+            "is a column of labels or of bins: give it bp.Categorical() or bp.Binned() in columns=."
         )
 
 
