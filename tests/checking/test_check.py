@@ -69,7 +69,7 @@ def test_a_planted_dependence_is_the_one_pair_flagged(kind):
 
 def test_two_labels_that_agree_are_flagged():
     X, y, rng = plain()
-    X["shade"] = X.colour.where(rng.random(len(y)) < 0.5, rng.permutation(X.colour))
+    X["shade"] = X.colour.where(rng.random(len(y)) < 0.5, rng.permutation(X.colour.tolist()))
     assert flagged_pairs(look(X, y)) == {("colour", "shade")}
 
 

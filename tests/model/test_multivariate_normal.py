@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+import sklearn
 from numpy.testing import assert_allclose
 from scipy import stats
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis, QuadraticDiscriminantAnalysis
@@ -39,7 +40,8 @@ def test_the_contract(prior, shared):
 def test_ml_is_discriminant_analysis(shared):
     (X, y), (Q, _) = table(rows=50), table(seed=1)
     peer = LinearDiscriminantAnalysis("lsqr") if shared else QuadraticDiscriminantAnalysis()
-    ours = model_of(bp.MultivariateNormal(shared=shared), estimate="ml").fit(X, y)
+    ddof = int(not shared and sklearn.__version__.startswith("1.8."))  # Its QDA divided by n − 1.
+    ours = model_of(bp.MultivariateNormal(shared=shared), estimate="ml", ddof=ddof).fit(X, y)
     assert_allclose(ours.predict_proba(Q), peer.fit(X, y).predict_proba(Q), rtol=1e-9)
 
 
