@@ -3,7 +3,6 @@
 from typing import NamedTuple, Self
 
 import numpy as np
-from scipy.optimize import linear_sum_assignment
 
 from bayesppl.arrays import Floats
 from bayesppl.display import counted
@@ -76,6 +75,8 @@ class Mixing(NamedTuple):
 
 def renaming(proba: Floats, usual: Floats) -> tuple[int, ...]:
     """The order of the classes that brings probabilities, classes × rows, nearest the usual."""
+    from scipy.optimize import linear_sum_assignment  # It would slow every command's start.
+
     agreement = proba @ (usual - usual.mean(axis=1, keepdims=True)).T
     classes, order = linear_sum_assignment(agreement, maximize=True)
     # A gain of less than a row is noise, as where no column bears on the class.
