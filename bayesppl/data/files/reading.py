@@ -188,22 +188,18 @@ class _Scan:
 
     def frame(self, parts: list[Parsed], is_whole: bool) -> pd.DataFrame:
         """The chunks as one frame. Until the table is whole, only the class may be integers."""
-        source, census, columns, p = (
-            self.source,
-            self.census,
-            self.parser.columns,
-            self.survey.target,
-        )
+        source, census, columns = self.source, self.census, self.parser.columns
+        target = self.survey.target
         names = {p: source.names[p] for p, column in columns.items() if not column.left_out}
         integers = census.whole & (census.numbers == census.rows) & is_whole
         frame = to_frame(self.parser, parts, names, integers)
-        if columns[p].kind == "numbers" and census.whole[p]:
-            classes = frame[names[p]]
-            frame[names[p]] = classes.astype("Int64" if classes.hasnans else "int64")
+        if columns[target].kind == "numbers" and census.whole[target]:
+            classes = frame[names[target]]
+            frame[names[target]] = classes.astype("Int64" if classes.hasnans else "int64")
         by_name = dict(zip(source.names, columns.values(), strict=True))
         layout = source.header, source.subheaders, source.encoding
-        reading = Reading(by_name, names[p], self.parser.missing, *layout)
-        frame.attrs = {"target": names[p], "reading": reading.to_json()}
+        reading = Reading(by_name, names[target], self.parser.missing, *layout)
+        frame.attrs = {"target": names[target], "reading": reading.to_json()}
         if source.weights:
             frame.attrs["weights"] = source.weights[census.rows - len(frame) : census.rows]
         return frame
